@@ -1,0 +1,22 @@
+"""A decision service that learns from rewards that come late, or never.
+
+The names in `__all__` are the whole public Python interface. Every submodule is internal.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from belated.domain.errors import BelatedError
+
+if TYPE_CHECKING:
+    from belated.library import Bandit
+
+__all__ = ["Bandit", "BelatedError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, because it brings in torch.
+    if name == "Bandit":
+        from belated.library import Bandit
+
+        return Bandit
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

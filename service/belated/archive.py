@@ -1,0 +1,75 @@
+"""Dataclasses that hold NumPy arrays, to and from safetensors.
+
+Each array becomes a tensor. The rest is one JSON document, stored as a tensor of bytes beside a
+format number and a digest. Loading runs no code.
+"""
+
+import hashlib
+from functools import cache
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import core_schema
+
+# Raise this when a stored dataclass changes. Models in another format are rebuilt from the log.
+FORMAT = 1
+
+T = TypeVar("T")
+Tensors = dict[str, NDArray[Any]]
+
+
+class UnreadableArchive(Exception):
+    """The bytes are damaged, or in another format."""
+
+
+def _set_aside(array: NDArray[Any], info: Any) -> str:
+    name = str(len(info.context))
+    info.context[name] = np.ascontiguousarray(array)  # safetensors scrambles any other layout
+    return name
+
+
+def _array_schema(*_: Any) -> core_schema.CoreSchema:
+    return core_schema.with_info_plain_validator_function(
+        lambda name, info: info.context[name],
+        serialization=core_schema.plain_serializer_function_ser_schema(_set_aside, info_arg=True),
+    )
+
+
+Array: TypeAlias = Annotated[NDArray[Any], GetPydanticSchema(_array_schema)]
+
+
+def pack(value: object) -> bytes:
+    tensors: Tensors = {}
+    document = _adapter(type(value)).dump_json(value, context=tensors)
+    tensors["document"] = np.frombuffer(document, np.uint8)
+    tensors["format"] = np.array([FORMAT])
+    tensors["sha256"] = np.frombuffer(_digest(tensors), np.uint8)
+    return safetensors.numpy.save(tensors)
+
+
+def unpack(kind: type[T], data: bytes) -> T:
+    try:
+        tensors = safetensors.numpy.load(data)
+        if tensors.pop("sha256").tobytes() != _digest(tensors):
+            raise UnreadableArchive("its digest does not match")
+        if (found := tensors["format"].item()) != FORMAT:
+            raise UnreadableArchive(f"it has format {found}, and this version reads {FORMAT}")
+        return _adapter(kind).validate_json(tensors["document"].tobytes(), context=tensors)
+    except (safetensors.SafetensorError, KeyError, ValidationError) as error:
+        raise UnreadableArchive(f"it is not a whole {kind.__name__}") from error
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _digest(tensors: Tensors) -> bytes:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.reshape(-1).data)
+    return digest.digest()

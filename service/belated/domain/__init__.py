@@ -1,0 +1,1 @@
+"""What requests, settings, decisions and rewards are. Every other layer shares these."""

@@ -1,0 +1,79 @@
+"""A decision as it is logged and answered."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from typing_extensions import TypedDict
+
+from belated.domain.errors import Conflict
+from belated.domain.validation import echo
+
+
+class Ranked(TypedDict):
+    arm: str
+    probability: float
+    estimate: float | None
+
+
+class Answer(TypedDict):
+    decision_id: str
+    arm: str
+    probability: float
+    model_version: int
+    ranking: list[Ranked]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: str
+    bandit: str
+    decided_at: float
+    context: str  # JSON, with sorted keys
+    arms: str  # JSON, with sorted keys
+    default_arms: bool  # whether the arms came from the settings
+    top: int | None
+    timestamp: float | None  # as sent, under replay
+    arm: str
+    probability: float
+    model_version: int
+    ranking: list[Ranked]
+
+    def answer(self) -> Answer:
+        return {
+            "decision_id": self.id,
+            "arm": self.arm,
+            "probability": self.probability,
+            "model_version": self.model_version,
+            "ranking": self.ranking[: self.top],
+        }
+
+    def answer_to(self, retry: "Decision") -> Answer:
+        """The answer for a request that came with this decision's id."""
+        if retry is not self and retry._request() != self._request():
+            raise Conflict(
+                f"decision_id: '{echo(self.id)}' was used for a different request. "
+                "Repeat that request exactly, or use a new id"
+            )
+        return self.answer()
+
+    def _request(self) -> tuple[object, ...]:
+        arms = "[]" if self.default_arms else self.arms
+        return self.bandit, self.top, fingerprint(self.context, arms, self.timestamp)
+
+
+def fingerprint(context: str, arms: str, timestamp: float | None) -> bytes:
+    """Equal for requests that differ only in the order of their keys and arms."""
+    in_order = sorted(orjson.loads(arms), key=_arm_id)
+    return hashlib.sha256(orjson.dumps([context, in_order, timestamp])).digest()
+
+
+def features_of(arm: str, arms: str) -> dict[str, Any]:
+    """One arm's features, out of a decision's `arms`."""
+    found = next(offered for offered in orjson.loads(arms) if _arm_id(offered) == arm)
+    return {} if isinstance(found, str) else found["features"]
+
+
+def _arm_id(arm: str | dict[str, Any]) -> str:
+    return arm if isinstance(arm, str) else arm["id"]

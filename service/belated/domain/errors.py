@@ -1,0 +1,33 @@
+"""The ways a request can fail. A message starts with the field at fault, where there is one."""
+
+
+class BelatedError(Exception):
+    """A request that was refused. `status` is its HTTP status."""
+
+    status = 400
+
+
+class NotFound(BelatedError):
+    status = 404
+
+
+class Conflict(BelatedError):
+    status = 409
+
+
+class TooLarge(BelatedError):
+    status = 413
+
+
+class InvalidInput(BelatedError):
+    status = 422
+
+
+class Unavailable(BelatedError):
+    """The log could not take the write. It may or may not have happened: retry."""
+
+    status = 503
+
+
+class SyncTimedOut(BelatedError):
+    status = 504

@@ -1,0 +1,98 @@
+"""The kinds of value that requests and settings share."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from belated.domain.validation import Input, echo
+
+LONGEST_ID = 256
+LARGEST_REWARD = 1e15
+_LATEST_TIME = 1e11  # The year 5138 in seconds, but 1973 in milliseconds.
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_BANDIT_NAME = re.compile(r"[\w-]([\w.-]*[\w-])?", re.ASCII)
+
+
+def _read_id(value: Any) -> str:
+    if type(value) is int:
+        value = str(value)
+    if not isinstance(value, str):
+        raise ValueError("must be a string or a 64-bit integer")
+    if not 0 < len(value) <= LONGEST_ID:
+        raise ValueError(f"must have 1 to {LONGEST_ID} characters")
+    if _UNPRINTABLE.search(value):
+        raise ValueError("must be printable text, with no control characters")
+    return value
+
+
+def _read_bandit_name(value: Any) -> str:
+    name = _read_id(value)
+    if not _BANDIT_NAME.fullmatch(name):
+        raise ValueError("must be made of letters, digits, '_', '-' and inner dots")
+    return name
+
+
+def _read_time(value: Any) -> Any:
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value.upper())
+        except ValueError:
+            raise ValueError("must be Unix seconds, or like 2026-01-31T09:30:00Z") from None
+        if moment.tzinfo is None:
+            raise ValueError("needs a time zone: end it with Z, or an offset like +01:00")
+        return moment.timestamp()
+    return value
+
+
+def _check_time(seconds: float) -> float:
+    if not 0 <= seconds <= _LATEST_TIME:
+        raise ValueError("must be between the years 1970 and 5138: send seconds, not milliseconds")
+    return seconds
+
+
+Id = Annotated[str, BeforeValidator(_read_id, json_schema_input_type=str | int)]
+BanditName = Annotated[str, BeforeValidator(_read_bandit_name)]
+RewardValue = Annotated[float, Field(ge=-LARGEST_REWARD, le=LARGEST_REWARD)]
+Time = Annotated[
+    float,
+    BeforeValidator(_read_time),
+    AfterValidator(_check_time),
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "format": "date-time"}]}),
+]
+JsonObject = dict[str, Any]
+
+
+class Arm(Input):
+    """One thing that could be shown. An id alone stands for an arm with no features."""
+
+    id: Id
+    features: JsonObject | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_id(cls, data: Any) -> Any:
+        return data if isinstance(data, dict | Arm) else {"id": data}
+
+    def spelled(self) -> str | JsonObject:
+        """The shortest JSON for this arm."""
+        return {"id": self.id, "features": self.features} if self.features else self.id
+
+
+def _refuse_repeats(arms: list[Arm]) -> list[Arm]:
+    seen: set[str] = set()
+    for arm in arms:
+        if arm.id in seen:
+            raise ValueError(f"'{echo(arm.id)}' appears twice: give each arm its own id")
+        seen.add(arm.id)
+    return arms
+
+
+Arms = Annotated[
+    list[Arm],
+    Field(min_length=1, fail_fast=True),
+    BeforeValidator(lambda arms: arms, json_schema_input_type=list[str | int | Arm]),
+    AfterValidator(_refuse_repeats),
+]

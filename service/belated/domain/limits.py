@@ -1,0 +1,20 @@
+"""How much one call may ask for."""
+
+from pydantic import BaseModel, PositiveInt
+
+from belated.domain.errors import TooLarge
+
+
+class Limits(BaseModel):
+    max_body_bytes: PositiveInt = 8 * 2**20
+    max_arms: PositiveInt = 5_000
+    max_batch_items: PositiveInt = 1_000
+    max_arms_per_call: PositiveInt = 100_000
+    max_feature_values: PositiveInt = 1_000_000
+    max_nesting: PositiveInt = 32
+    max_bandits: PositiveInt = 10_000
+
+
+def enforce(limit: int, count: int, field: str, what: str) -> None:
+    if count > limit:
+        raise TooLarge(f"{field}: over the limit of {limit:,} {what}")

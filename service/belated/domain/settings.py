@@ -1,0 +1,52 @@
+"""A bandit's settings."""
+
+from typing import Annotated
+
+from pydantic import Field, field_serializer
+
+from belated.domain.errors import InvalidInput
+from belated.domain.fields import Arm, Arms, JsonObject, RewardValue
+from belated.domain.policies import Auto, Policy
+from belated.domain.validation import Input
+
+_SHAPING_THE_MODEL = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
+
+
+class Settings(Input):
+    policy: Policy = Auto()
+    """A policy's name, or an object with its name and parameters."""
+    missing_reward: RewardValue | None = 0
+    """What silence is worth. With null it means nothing, and only rewards that arrive teach."""
+    reward_window_seconds: Annotated[float, Field(gt=0, le=1e11)] = 604_800
+    """How long after its decision a reward still counts."""
+    arms: Arms | None = None
+    """The arms for requests that name none."""
+    min_exploration: Annotated[float, Field(ge=0, le=1)] = 0
+    """A share of probability that is spread evenly over the arms."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """Fixes the draws and the initial weights. If left out, one is chosen and then kept."""
+    replay: bool = False
+    """For simulation: requests carry their own time, and the model moves only at a sync."""
+
+    @field_serializer("arms")
+    def _spell_arms(self, arms: list[Arm] | None) -> list[str | JsonObject] | None:
+        return [arm.spelled() for arm in arms] if arms else None
+
+    def seeded(self, seed: int | None) -> "Settings":
+        """These settings, with `seed` if they have none of their own."""
+        return self.model_copy(update={"seed": seed}) if self.seed is None else self
+
+    def learns_like(self, other: "Settings") -> bool:
+        """Whether a model that was learned under `other` holds under these settings."""
+        return all(getattr(self, name) == getattr(other, name) for name in _SHAPING_THE_MODEL)
+
+    def arrival_time(self, timestamp: float | None, clock: float) -> float:
+        """When a request arrives: at its own timestamp under replay, else by the server's clock."""
+        if self.replay and timestamp is None:
+            raise InvalidInput("timestamp: required, because this bandit has replay set")
+        if not self.replay and timestamp is not None:
+            raise InvalidInput(
+                "timestamp: only for bandits with replay set. Leave it out; "
+                "to say when a reward happened, send occurred_at"
+            )
+        return clock if timestamp is None else timestamp

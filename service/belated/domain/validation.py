@@ -1,0 +1,70 @@
+"""Strict parsing of user input, with errors that name the field."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from belated.domain.errors import InvalidInput
+
+_ERRORS_SHOWN = 5
+_LONGEST_ECHO = 80
+
+
+class Input(BaseModel):
+    """Coerces nothing and ignores nothing."""
+
+    model_config = ConfigDict(
+        strict=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            for name in data:
+                if name not in cls.__pydantic_fields__:
+                    raise ValueError(unknown("field", name, cls.__pydantic_fields__))
+        return data
+
+
+InputT = TypeVar("InputT", bound=Input)
+
+
+def parse(model: type[InputT], data: Any) -> InputT:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = error.errors(include_input=False, include_url=False)[:_ERRORS_SHOWN]
+        raise InvalidInput("; ".join(map(_describe, problems))) from None
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """Says that `name` is unknown, and what may have been meant."""
+    shown, choices = echo(name), list(known)
+    if nearest := get_close_matches(shown, choices, n=1):
+        return f"unknown {what} '{shown}': did you mean '{nearest[0]}'?"
+    return f"unknown {what} '{shown}': use one of {', '.join(choices)}"
+
+
+def echo(value: object) -> str:
+    """A user's text, made short and encodable enough for a message."""
+    text = str(value)
+    if len(text) > _LONGEST_ECHO:
+        text = f"{text[: _LONGEST_ECHO // 2]}…{text[-_LONGEST_ECHO // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _describe(error: ErrorDetails) -> str:
+    field = ".".join(map(echo, error["loc"]))
+    if error["type"] == "model_type":
+        return f"{field or 'body'}: must be a JSON object"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    message = message[0].lower() + message[1:]
+    return f"{field}: {message}" if field else message

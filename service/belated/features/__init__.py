@@ -1,0 +1,1 @@
+"""JSON to vectors. The vocabulary and the scales travel in the snapshot."""

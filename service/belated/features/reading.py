@@ -1,0 +1,135 @@
+"""Reads any JSON object as named numbers, categories and vectors."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from belated.archive import Array
+from belated.domain.errors import InvalidInput, TooLarge
+from belated.domain.limits import Limits, enforce
+from belated.domain.validation import echo
+
+Category = tuple[str, str | bool]
+
+LONGEST_PATH = 1024
+_LARGEST = 1e100  # Beyond any real measurement, and its square is still finite.
+_NUMBER_TYPES = {int, float, type(None)}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(slots=True)
+class Features:
+    """Keyed by dotted path. A missing entry in a vector is NaN."""
+
+    numbers: dict[str, float] = field(default_factory=dict)
+    categories: set[Category] = field(default_factory=set)
+    vectors: dict[str, Array] = field(default_factory=dict)
+
+
+class FeatureReader:
+    """Reads the features of one call, and holds them to its limits."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self._limits = limits
+        self._values = 0
+
+    def read(self, json: dict[str, Any] | None, source: str = "features") -> Features:
+        """`source` names the field that `json` came from, for error messages."""
+        self._source = source
+        self._numbers: dict[str, list[float]] = {}
+        self._vectors: dict[str, list[Array]] = {}
+        self._categories: set[Category] = set()
+        if json:
+            self._read_object(json, "", depth=1)
+        return Features(
+            {path: math.fsum(found) / len(found) for path, found in self._numbers.items()},
+            self._categories,
+            {path: _pool(found) for path, found in self._vectors.items()},
+        )
+
+    def _read_object(self, members: dict[str, Any], prefix: str, depth: int) -> None:
+        self._count(len(members), prefix, depth)
+        for key, value in members.items():
+            if type(key) is not str:
+                raise self._invalid(prefix + str(key), "keys must be strings")
+            path = prefix + key
+            if len(path) > LONGEST_PATH:
+                raise self._invalid(path, f"a path of keys may have {LONGEST_PATH} characters")
+            self._check_text(key, path)
+            self._read_value(value, path, depth)
+
+    def _read_value(self, value: Any, path: str, depth: int) -> None:
+        kind = type(value)
+        if kind is str:
+            self._check_text(value, path)
+            self._categories.add((path, value))
+        elif kind is float or kind is int:
+            self._numbers.setdefault(path, []).append(self._number(value, path))
+        elif kind is bool:
+            self._categories.add((path, value))
+        elif kind is dict:
+            self._read_object(value, path + ".", depth + 1)
+        elif kind is list:
+            self._read_list(value, path, depth + 1)
+        elif value is not None:
+            raise self._invalid(path, f"must be plain JSON, not {kind.__name__}")
+
+    def _read_list(self, items: list[Any], path: str, depth: int) -> None:
+        self._count(len(items), path, depth)
+        kinds = set(map(type, items))
+        if not kinds <= _NUMBER_TYPES:
+            for index, item in enumerate(items):
+                # The rows of a matrix keep their places; everything else is pooled.
+                self._read_value(item, f"{path}.{index}" if type(item) is list else path, depth)
+        elif kinds - {type(None)}:
+            self._vectors.setdefault(path, []).append(self._vector(items, path))
+
+    def _vector(self, items: list[float | None], path: str) -> Array:
+        try:
+            vector = np.array(items, float)
+            if np.abs(vector).max() < 2**63:
+                return vector
+        except OverflowError:
+            pass
+        return np.array([np.nan if x is None else self._number(x, path) for x in items])
+
+    def _number(self, value: float, path: str) -> float:
+        if -(2**63) <= value < 2**64:
+            return value
+        if type(value) is int:
+            raise self._invalid(path, "an integer must fit in 64 bits")
+        if not math.isfinite(value):
+            raise self._invalid(path, "must be a finite number; send null for a missing one")
+        return max(-_LARGEST, min(value, _LARGEST))
+
+    def _check_text(self, text: str, path: str) -> None:
+        if not text.isascii() and _SURROGATE.search(text):
+            raise self._invalid(path, "has half of a surrogate pair; send valid Unicode")
+
+    def _count(self, values: int, path: str, depth: int) -> None:
+        if self._limits:
+            self._values += values
+            enforce(self._limits.max_feature_values, self._values, self._source, "feature values")
+            if depth > (deepest := self._limits.max_nesting):
+                raise TooLarge(f"{self._where(path)}: nested more than {deepest} deep")
+
+    def _invalid(self, path: str, problem: str) -> InvalidInput:
+        return InvalidInput(f"{self._where(path)}: {problem}")
+
+    def _where(self, path: str) -> str:
+        return f"{self._source}.{echo(path)}".rstrip(".")
+
+
+def _pool(vectors: list[Array]) -> Array:
+    """The mean of each entry, over the vectors that have it."""
+    if len(vectors) == 1:
+        return vectors[0]
+    length = max(map(len, vectors))
+    sums, counts = np.zeros(length), np.zeros(length)
+    for vector in vectors:
+        sums[: len(vector)] += np.nan_to_num(vector)
+        counts[: len(vector)] += ~np.isnan(vector)
+    return np.divide(sums, counts, out=np.full(length, np.nan), where=counts > 0)

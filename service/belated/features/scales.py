@@ -1,0 +1,75 @@
+"""Brings numbers in any unit to about unit size, whatever their outliers."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from belated.archive import Array
+from belated.features.folding import fold
+
+LONGEST_VECTOR = 1024
+_FURTHEST = 6.0  # No scaled value lies further from zero.
+_SMALLEST_UNIT = 1e-100
+
+
+@dataclass(frozen=True)
+class NumberScale:
+    centre: float
+    unit: float
+
+    @classmethod
+    def fit(cls, values: Array) -> Self:
+        if np.isin(values, (0, 1)).all():
+            return cls(0.0, 1.0)  # Scaling a rare flag would make it shout.
+        centre = float(np.median(values))
+        # The median distance is two thirds of a normal distribution's standard deviation.
+        return cls(centre, 1.5 * _typical(np.abs(values - centre), centre))
+
+    def apply(self, value: float) -> float:
+        squashed = math.asinh((value - self.centre) / self.unit)
+        return max(-_FURTHEST, min(squashed, _FURTHEST))
+
+
+@dataclass(frozen=True)
+class VectorScale:
+    """One unit for all entries. A vector of n entries gets the weight of √n numbers."""
+
+    centre: Array
+    unit: float
+
+    @classmethod
+    def fit(cls, vectors: list[Array]) -> Self:
+        length = min(max(map(len, vectors)), LONGEST_VECTOR)
+        table = np.array([_resize(vector, length) for vector in vectors])
+        known = ~np.isnan(table)
+        # Shrink outlying rows towards the median, so that none of them can drag the mean.
+        median = np.ma.median(np.ma.array(table, mask=~known), axis=0).filled(0)
+        offsets = np.where(known, table - median, 0)
+        norms = np.linalg.norm(offsets, axis=1, keepdims=True)
+        limit = 3 * _typical(norms, 1)
+        offsets *= limit / np.maximum(norms, limit)
+        mean = offsets.mean(axis=0)
+        unit = _typical(np.linalg.norm(offsets - mean, axis=1), 1) / length**0.25
+        return cls(median + mean, unit)
+
+    def apply(self, vector: Array) -> Array:
+        scaled = (_resize(vector, len(self.centre)) - self.centre) / self.unit
+        scaled[np.isnan(scaled)] = 0
+        furthest = _FURTHEST * len(scaled) ** 0.25
+        np.clip(scaled, -furthest, furthest, out=scaled)
+        return scaled * (furthest / max(math.sqrt(scaled @ scaled), furthest))
+
+
+def _typical(distances: Array, fallback: float) -> float:
+    """The median of the distances that are not zero."""
+    positive = distances[distances > _SMALLEST_UNIT]
+    return float(np.quantile(positive, 0.5, method="lower")) if positive.size else abs(fallback) or 1
+
+
+def _resize(vector: Array, length: int) -> Array:
+    vector = fold(vector, LONGEST_VECTOR)
+    if len(vector) < length:
+        return np.pad(vector, (0, length - len(vector)), constant_values=np.nan)
+    return vector[:length]

@@ -1,0 +1,114 @@
+"""Which features get a column, and how their values are written into it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+
+from belated.archive import Array
+from belated.features.reading import Category, Features
+from belated.features.scales import LONGEST_VECTOR, NumberScale, VectorScale
+
+MOST_NUMBERS = 512
+MOST_CATEGORIES = 512
+MOST_CATEGORIES_PER_KEY = 128
+MOST_VECTOR_ENTRIES = 2 * LONGEST_VECTOR
+_LONGEST_CATEGORY = 1024
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The commonest features of a sample. Fitting a new one admits some and evicts others."""
+
+    numbers: dict[str, NumberScale]
+    optional: list[str]  # numbers and vectors that get a column to say whether they are missing
+    categories: list[Category]
+    vectors: dict[str, VectorScale]
+
+    @classmethod
+    def fit(cls, sample: Sequence[Features]) -> Self:
+        numbers: dict[str, list[float]] = defaultdict(list)
+        vectors: dict[str, list[Array]] = defaultdict(list)
+        categories: Counter[Category] = Counter()
+        for features in sample:
+            categories.update(features.categories)
+            for path, number in features.numbers.items():
+                numbers[path].append(number)
+            for path, vector in features.vectors.items():
+                vectors[path].append(vector)
+
+        number_scales = {
+            path: NumberScale.fit(np.array(numbers[path]))
+            for path in _commonest(_lengths(numbers))[:MOST_NUMBERS]
+        }
+        vector_scales = _admit_vectors(vectors)
+        optional = {path for path in number_scales if len(numbers[path]) < len(sample)}
+        optional |= {path for path in vector_scales if len(vectors[path]) < len(sample)}
+        return cls(number_scales, sorted(optional), _admit_categories(categories), vector_scales)
+
+    @cached_property
+    def columns(self) -> dict[Hashable, int]:
+        """Each column's index, by a name that means the same in every vocabulary."""
+        names: list[Hashable] = [
+            *self.numbers,
+            *(("missing", path) for path in self.optional),
+            *(("category", category) for category in self.categories),
+            *(
+                ("vector", path, entry)
+                for path, scale in self.vectors.items()
+                for entry in range(len(scale.centre))
+            ),
+        ]
+        return {name: index for index, name in enumerate(names)}
+
+    def write(self, features: Features, row: Array) -> None:
+        """Fills a row of zeros. Features with no column are left out."""
+        columns = self.columns
+        for path, number in features.numbers.items():
+            if number_scale := self.numbers.get(path):
+                row[columns[path]] = number_scale.apply(number)
+        for path in self.optional:
+            if path not in features.numbers and path not in features.vectors:
+                row[columns["missing", path]] = 1
+        for category in features.categories:
+            if (column := columns.get(("category", category))) is not None:
+                row[column] = 1
+        for path, vector in features.vectors.items():
+            if vector_scale := self.vectors.get(path):
+                start = columns["vector", path, 0]
+                row[start : start + len(vector_scale.centre)] = vector_scale.apply(vector)
+
+
+def _admit_categories(counts: Counter[Category]) -> list[Category]:
+    admitted: list[Category] = []
+    per_key: Counter[str] = Counter()
+    for path, value in _commonest(counts):
+        if per_key[path] < MOST_CATEGORIES_PER_KEY and len(str(value)) <= _LONGEST_CATEGORY:
+            per_key[path] += 1
+            admitted.append((path, value))
+    return admitted[:MOST_CATEGORIES]
+
+
+def _admit_vectors(vectors: dict[str, list[Array]]) -> dict[str, VectorScale]:
+    admitted, room = {}, MOST_VECTOR_ENTRIES
+    for path in _commonest(_lengths(vectors)):
+        length = min(max(map(len, vectors[path])), LONGEST_VECTOR)
+        if length <= room:
+            admitted[path] = VectorScale.fit(vectors[path])
+            room -= length
+    return admitted
+
+
+def _lengths(found: dict[str, list[T]]) -> dict[str, int]:
+    return {path: len(values) for path, values in found.items()}
+
+
+def _commonest(counts: dict[T, int]) -> list[T]:
+    """Commonest first, in an order that no hash decides. What was seen once teaches nothing."""
+    repeated = [name for name, count in counts.items() if count > 1]
+    return sorted(repeated, key=lambda name: (-counts[name], repr(name)))

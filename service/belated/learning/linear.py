@@ -1,0 +1,45 @@
+"""Learns the model of LinUCB and LinTS."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from belated.archive import Array
+from belated.domain.policies import Linear
+from belated.features.folding import fold
+from belated.learning.design import LastLayerDesign, most_heads, with_heads
+from belated.learning.rows import Lesson, Relayout
+from belated.models.linear import MOST_COLUMNS, LinearModel
+
+
+@dataclass
+class LinearTrainer:
+    policy: Linear
+    design: LastLayerDesign = field(default_factory=lambda: LastLayerDesign.empty(1, 0))
+    moments: Array = field(default_factory=lambda: np.zeros((0, 0)))  # Σ y·x for each head
+    kind: Literal["linear"] = "linear"
+
+    def most_heads(self, width: int) -> int:
+        return most_heads(min(width, MOST_COLUMNS))
+
+    def relayout(self, change: Relayout) -> None:
+        size = min(len(change.columns), MOST_COLUMNS)
+        self.design = LastLayerDesign.empty(self.policy.regularization, size)
+        self.moments = np.zeros((0, size))
+
+    def learn(self, lesson: Lesson) -> None:
+        news, inputs = lesson.news, fold(lesson.news.inputs, MOST_COLUMNS)
+        self.design.grow(lesson.head_count)
+        self.design.add(inputs, news.heads, news.exposures)
+        self.moments = with_heads(self.moments, lesson.head_count)
+        for head in np.unique(news.heads):
+            rows = news.heads == head
+            self.moments[head] += news.rewards[rows] @ inputs[rows]
+
+    def model(self) -> LinearModel:
+        own, penalty = self.design.own, self.policy.regularization
+        alone = (own @ self.moments[:, :, None])[:, :, 0]
+        shared = self.design.shared @ (penalty * alone.sum(axis=0))
+        weights = alone + penalty * (own @ shared)
+        return LinearModel(weights.astype(np.float32), self.design.inverse())

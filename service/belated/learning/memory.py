@@ -1,0 +1,147 @@
+"""Replay memory: decisions joined with their rewards, raw, and bounded by weighted sampling."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import orjson
+
+from belated.archive import Array
+from belated.domain.decisions import features_of
+from belated.domain.events import Decided
+from belated.exploration.draws import uniform
+from belated.features.encoder import Pair
+from belated.features.reading import FeatureReader
+
+MOST_BYTES = 256 * 2**20
+_KEPT_BY_THINNING = 0.8
+_REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as silent ones.
+
+_NUMBER, _TIME, _LOT, _CHANCE, _REWARDED, _REWARD, _DELAY = _COLUMNS = range(7)
+
+
+@dataclass
+class Memory:
+    """Holds every row until it is full, and then a priority sample (Duffield, Lund and Thorup).
+
+    A row stays with the chance horizon × boost / age, age being counted in decisions, and weighs
+    the inverse of that chance. So recent rows are all there, and weighted sums stay unbiased.
+    """
+
+    capacity: int
+    seed: int | None
+    silence: float | None  # the bandit's missing_reward
+    encoded_row_bytes: int = 0
+    arms: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)  # JSON: [context, arm features]
+    feature_bytes: int = 0
+    table: Array = field(default_factory=lambda: np.zeros((len(_COLUMNS), 64)))
+    newest: int = 0
+    horizon: float | None = None
+    thinnings: int = 0
+    thinned_at: int = 0
+
+    def __len__(self) -> int:
+        return len(self.arms)
+
+    @property
+    def times(self) -> Array:
+        return self.table[_TIME, : len(self)]
+
+    @property
+    def weights(self) -> Array:
+        return 1 / self.table[_CHANCE, : len(self)]
+
+    @property
+    def rewarded(self) -> Array:
+        return self.table[_REWARDED, : len(self)] > 0
+
+    @property
+    def rewards(self) -> Array:
+        """Each row's total so far, less what silence is worth."""
+        return self.table[_REWARD, : len(self)]
+
+    @property
+    def delays(self) -> Array:
+        """How long each row's reward took; for several, their mean weighted by size."""
+        return self.table[_DELAY, : len(self)]
+
+    def read(self, row: int) -> Pair:
+        context, arm = orjson.loads(self.features[row])
+        reader = FeatureReader()
+        return reader.read(context), reader.read(arm)
+
+    def add_decision(self, decision: Decided) -> None:
+        self.newest = max(self.newest, decision.number)
+        if self.silence is not None:
+            self._append(decision)
+            self._thin_if_full()
+
+    def add_reward(self, decision: Decided, time: float, total: float, first: bool) -> None:
+        row = self._rows.get(decision.number)
+        if first:
+            # Whether or not it was kept while silent, a rewarded row is sampled afresh.
+            chance = self._chance_once_rewarded(decision.number)
+            if row is None and self._lot(decision.number) < chance:
+                row = self._append(decision)
+            if row is not None:
+                self.table[_CHANCE, row] = chance
+                self.table[_REWARDED, row] = 1
+        if row is not None:
+            self._set_reward(row, total - (self.silence or 0), max(time - decision.time, 0))
+            self._thin_if_full()
+
+    def _set_reward(self, row: int, reward: float, age: float) -> None:
+        before, after = abs(self.table[_REWARD, row]), abs(reward)
+        if after > before:
+            self.table[_DELAY, row] += (age - self.table[_DELAY, row]) * (1 - before / after)
+        self.table[_REWARD, row] = reward
+
+    def _append(self, decision: Decided) -> int:
+        row = self._rows[decision.number] = len(self)
+        if row == self.table.shape[1]:
+            self.table = np.pad(self.table, ((0, 0), (0, row // 2 + 1)))
+        self.table[:, row] = decision.number, decision.time, self._lot(decision.number), 1, 0, 0, 0
+        arm_features = orjson.dumps(features_of(decision.arm, decision.arms)).decode()
+        self.arms.append(decision.arm)
+        self.features.append(f"[{decision.context},{arm_features}]")
+        self.feature_bytes += len(self.features[-1])
+        return row
+
+    def _thin_if_full(self) -> None:
+        size = self.feature_bytes + len(self) * self.encoded_row_bytes
+        if len(self) <= self.capacity and size <= MOST_BYTES:
+            return
+        table = self.table[:, : len(self)]
+        sizes = np.array([len(features) for features in self.features]) + self.encoded_row_bytes
+        ages = self.newest + 1 - table[_NUMBER]
+        rarities = ages / np.where(self.rewarded, _REWARDED_BOOST, 1)
+        priorities = table[_LOT] * rarities
+        order = np.argsort(priorities)
+        costs = np.maximum(1 / self.capacity, sizes / MOST_BYTES)
+        first_dropped = np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)
+        # The horizon never grows, so a row that is still here would also be admitted now.
+        self.horizon = min(float(priorities[order[first_dropped]]), self.horizon or np.inf)
+        table[_CHANCE] = np.minimum(table[_CHANCE], self.horizon / rarities)
+
+        kept = np.flatnonzero(priorities < self.horizon)
+        self.table = table[:, kept]
+        self.arms = [self.arms[row] for row in kept]
+        self.features = [self.features[row] for row in kept]
+        self.feature_bytes = sum(map(len, self.features))
+        self.thinnings += 1
+        self.thinned_at = self.newest
+        del self._rows
+
+    def _chance_once_rewarded(self, number: int) -> float:
+        if self.horizon is None or number > self.thinned_at:
+            return 1
+        return min(1, self.horizon * _REWARDED_BOOST / (self.thinned_at + 1 - number))
+
+    def _lot(self, number: int) -> float:
+        return uniform(self.seed, b"memory %d" % number)
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        """Each decision's row, by its number."""
+        return {int(number): row for row, number in enumerate(self.table[_NUMBER, : len(self)])}

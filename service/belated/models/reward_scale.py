@@ -1,0 +1,55 @@
+"""Models work in standard deviations of the reward, so that no parameter depends on its unit."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from belated.archive import Array
+
+_HEADROOM = 4  # how far a reward may lie beyond the largest that has precedents
+_DRIFT = 1.5
+
+
+@dataclass(frozen=True)
+class RewardScale:
+    silence: float  # what a missing reward is worth; the fields below are relative to it
+    centre: float
+    unit: float
+    lowest: float
+    highest: float
+
+    @classmethod
+    def fit(cls, silence: float | None, rewards: Array, weights: Array, exposure: float) -> Self:
+        """`rewards` are those that arrived, after `tame`. `exposure` is that of all decisions."""
+        centre = float(weights @ rewards) / exposure
+        unrewarded = max(exposure - weights.sum(), 0)
+        variance = (weights @ (rewards - centre) ** 2 + unrewarded * centre**2) / exposure
+        unit = math.sqrt(variance)
+        if unit <= 1e-9 * abs(centre):
+            unit = abs(centre) or 1.0
+        possible = rewards if silence is None else np.append(rewards, 0)
+        return cls(silence or 0, centre, unit, float(possible.min()), float(possible.max()))
+
+    def standardise(self, rewards: Array, exposures: Array) -> Array:
+        return (rewards - self.centre * exposures) / self.unit
+
+    def restore(self, estimates: Array) -> Array:
+        """In the reward's own unit, and within the range that rewards have had."""
+        return self.silence + (self.centre + self.unit * estimates).clip(self.lowest, self.highest)
+
+    def is_close_to(self, other: "RewardScale") -> bool:
+        moved = abs(self.centre - other.centre) / self.unit
+        return 1 / _DRIFT < other.unit / self.unit < _DRIFT and moved < _DRIFT - 1
+
+
+def tame(rewards: Array, usual: float) -> Array:
+    """Clips rewards that lie absurdly far from `usual`. A size seen several times is believed."""
+    distances = np.abs(rewards - usual)
+    if not distances.any():
+        return rewards
+    precedents = min(2 + int(math.log10(len(rewards))), len(rewards))
+    believed = np.partition(distances, -precedents)[-precedents]
+    reach = _HEADROOM * (believed or abs(usual) or distances[distances > 0].min())
+    return rewards.clip(usual - reach, usual + reach)
