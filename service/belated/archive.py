@@ -5,6 +5,7 @@ format number and a digest. Loading runs no code.
 """
 
 import hashlib
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -19,6 +20,8 @@ FORMAT = 1
 
 T = TypeVar("T")
 Tensors = dict[str, NDArray[Any]]
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class UnreadableArchive(Exception):
@@ -42,8 +45,11 @@ Array: TypeAlias = Annotated[NDArray[Any], GetPydanticSchema(_array_schema)]
 
 
 def pack(value: object) -> bytes:
+    """Refuses NaN and infinity: one of those in a model could win every decision."""
     tensors: Tensors = {}
     document = _adapter(type(value)).dump_json(value, context=tensors)
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise FloatingPointError(f"this {type(value).__name__} is not finite")
     tensors["document"] = np.frombuffer(document, np.uint8)
     tensors["format"] = np.array([FORMAT])
     tensors["sha256"] = np.frombuffer(_digest(tensors), np.uint8)
@@ -60,11 +66,6 @@ def unpack(kind: type[T], data: bytes) -> T:
         return _adapter(kind).validate_json(tensors["document"].tobytes(), context=tensors)
     except (safetensors.SafetensorError, KeyError, ValidationError) as error:
         raise UnreadableArchive(f"it is not a whole {kind.__name__}") from error
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _digest(tensors: Tensors) -> bytes:

@@ -9,13 +9,12 @@ from typing import Any
 
 from belated import deciding
 from belated.domain import rewards
-from belated.domain.decisions import Answer, Decision
-from belated.domain.errors import NotFound
+from belated.domain.decisions import Answer, Decision, unknown_decision
 from belated.domain.events import Decided, Rewarded, Synced
 from belated.domain.limits import Limits
 from belated.domain.requests import DecideRequest, RewardRequest
 from belated.domain.settings import Settings
-from belated.domain.validation import echo, parse
+from belated.domain.validation import parse
 from belated.exploration.draws import Repeats
 from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
@@ -86,7 +85,7 @@ class Bandit:
         }
         request = parse(RewardRequest, fields)
         if request.decision_id not in self._decisions:
-            raise NotFound(f"decision_id: there is no decision '{echo(request.decision_id)}'")
+            raise unknown_decision(request.decision_id)
         _, decided = self._decisions[request.decision_id]
         earlier = self._rewards[request.decision_id]
         verdict = rewards.judge(request, earlier, decided.time, self._settings, time.time())

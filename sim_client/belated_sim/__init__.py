@@ -1,0 +1,1 @@
+"""Replays data sets against belated with delayed rewards, and measures regret."""

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from typing_extensions import TypedDict
 
-from belated.domain.errors import Conflict
+from belated.domain.errors import Conflict, NotFound
 from belated.domain.validation import echo
 
 
@@ -61,6 +61,10 @@ class Decision:
     def _request(self) -> tuple[object, ...]:
         arms = "[]" if self.default_arms else self.arms
         return self.bandit, self.top, fingerprint(self.context, arms, self.timestamp)
+
+
+def unknown_decision(decision_id: str) -> NotFound:
+    return NotFound(f"decision_id: no decision has the id '{echo(decision_id)}'")
 
 
 def fingerprint(context: str, arms: str, timestamp: float | None) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from belated.archive import Array
-from belated.domain.errors import InvalidInput, TooLarge
+from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
 from belated.domain.validation import echo
 
@@ -114,13 +114,11 @@ class FeatureReader:
             self._values += values
             enforce(self._limits.max_feature_values, self._values, self._source, "feature values")
             if depth > (deepest := self._limits.max_nesting):
-                raise TooLarge(f"{self._where(path)}: nested more than {deepest} deep")
+                raise self._invalid(path, f"nested more than {deepest} deep")
 
     def _invalid(self, path: str, problem: str) -> InvalidInput:
-        return InvalidInput(f"{self._where(path)}: {problem}")
-
-    def _where(self, path: str) -> str:
-        return f"{self._source}.{echo(path)}".rstrip(".")
+        where = f"{self._source}.{echo(path)}".rstrip(".")
+        return InvalidInput(f"{where}: {problem}")
 
 
 def _pool(vectors: list[Array]) -> Array:

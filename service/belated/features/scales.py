@@ -45,7 +45,7 @@ class VectorScale:
         table = np.array([_resize(vector, length) for vector in vectors])
         known = ~np.isnan(table)
         # Shrink outlying rows towards the median, so that none of them can drag the mean.
-        median = np.ma.median(np.ma.array(table, mask=~known), axis=0).filled(0)
+        median = np.nanmedian(np.where(known.any(axis=0), table, 0), axis=0)
         offsets = np.where(known, table - median, 0)
         norms = np.linalg.norm(offsets, axis=1, keepdims=True)
         limit = 3 * _typical(norms, 1)
@@ -65,7 +65,9 @@ class VectorScale:
 def _typical(distances: Array, fallback: float) -> float:
     """The median of the distances that are not zero."""
     positive = distances[distances > _SMALLEST_UNIT]
-    return float(np.quantile(positive, 0.5, method="lower")) if positive.size else abs(fallback) or 1
+    return (
+        float(np.quantile(positive, 0.5, method="lower")) if positive.size else abs(fallback) or 1
+    )
 
 
 def _resize(vector: Array, length: int) -> Array:

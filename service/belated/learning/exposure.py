@@ -35,7 +35,7 @@ def delay_curve(ages: Array, weights: Array, sizes: Array, delays: Array) -> tup
     make the delays look short.
     """
     oldest = ages.max()
-    ends = np.append(_BIN_ENDS[_BIN_ENDS < oldest], oldest)
+    ends = np.append(_BIN_ENDS[oldest > _BIN_ENDS], oldest)
     cohorts = ((oldest - ages) / (oldest or 1) * _COHORTS).astype(int).clip(max=_COHORTS - 1)
     lived = _lived(ages, weights, cohorts, ends)
 

@@ -13,6 +13,7 @@ from belated.domain.settings import Settings
 from belated.learning.exposure import exposures
 from belated.learning.layout import Layout
 from belated.learning.memory import Memory
+from belated.learning.numerics import reproducibly
 from belated.learning.rows import Lesson, Relayout, Rows
 from belated.learning.trainers import Trainer, new_trainer
 from belated.models.reward_scale import RewardScale, tame
@@ -23,7 +24,7 @@ _EXPOSURE_STEP = 0.01  # A row is news to the trainer once its exposure has move
 
 @dataclass
 class Learner:
-    """The same calls in the same order give the same model, with or without a checkpoint between."""
+    """The same calls in the same order give the same model, even across a checkpoint."""
 
     policy: Annotated[LearningPolicy, Field(discriminator="name")]
     window: float
@@ -54,6 +55,7 @@ class Learner:
             self.memory.add_reward(event.decision, event.time, event.total, event.first)
             self.new_rewards += 1
 
+    @reproducibly()
     def update(self) -> bool:
         """Trains on what has been observed. Returns whether the model changed."""
         weights = self.memory.weights
@@ -80,6 +82,7 @@ class Learner:
         self.new_rewards = 0
         return True
 
+    @reproducibly()
     def scorer(self) -> Scorer | None:
         """A frozen copy of the model as of the last update, if anything has been learned."""
         if self.layout is None or self.scale is None:

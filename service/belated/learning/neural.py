@@ -1,7 +1,6 @@
 """Learns the model of Delayed NeuralUCB and NeuralTS: lines 11 and 12 of Algorithm 1."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -35,9 +34,8 @@ class NeuralTrainer:
         hidden = [_random_layer(rng, size, width) for size in [0] + [width] * (policy.depth - 2)]
         output = np.zeros(width + 1, np.float32), np.zeros((0, width + 1), np.float32)
         initial = Network(hidden, *output)
-        copies = [_map(np.copy, initial) for _ in range(2)]
-        zeros = [_map(np.zeros_like, initial) for _ in range(2)]
-        weights = Weights(initial, *copies, *zeros)
+        zeros = Network.of([np.zeros_like(array) for array in initial.arrays()])
+        weights = Weights(initial, initial, initial, zeros, zeros)
         return cls(policy, seed, weights, _empty_design(policy, initial))
 
     def most_heads(self, width: int) -> int:
@@ -69,11 +67,11 @@ class NeuralTrainer:
         wanted = math.ceil(self.policy.steps_per_reward * lesson.revealed)
         steps = range(self.steps, self.steps + min(max(wanted, _FEWEST_STEPS), _MOST_STEPS))
         rng = np.random.default_rng([self.seed, self.steps, 1])
-        train_nn(self.weights, lesson, self.policy, steps, rng)
+        self.weights = train_nn(self.weights, lesson, self.policy, steps, rng)
         self.steps = steps.stop
 
     def model(self) -> NeuralModel:
-        return NeuralModel(_map(np.copy, self.weights.averaged), self.design.inverse())
+        return NeuralModel(self.weights.averaged, self.design.inverse())
 
     def _update_design(self, news: Rows) -> None:
         """Z += e·ggᵀ, by the gradient at the weights of this moment, not those of the decision."""
@@ -88,7 +86,7 @@ class NeuralTrainer:
 
     def _grow(self, head_count: int) -> None:
         self.design.grow(head_count)
-        networks = vars(self.weights).values()
+        networks = self.weights.networks()
         self.weights = Weights(*(replace(n, own=with_heads(n.own, head_count)) for n in networks))
 
 
@@ -116,7 +114,3 @@ def _rescaled(network: Network, change: Relayout) -> Network:
     shared = network.shared * change.stretch
     shared[-1] += change.shift
     return Network(network.hidden, shared, network.own * change.stretch)
-
-
-def _map(function: Callable[[Array], Array], network: Network) -> Network:
-    return Network.of([function(array) for array in network.arrays()])

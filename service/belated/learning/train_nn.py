@@ -12,7 +12,6 @@ from belated.learning.rows import Lesson
 from belated.models.neural import Network
 
 _AVERAGED_STEPS = 100
-_DECAY = 0.1
 
 
 @dataclass
@@ -24,6 +23,9 @@ class Weights:
     averaged: Network  # served, since it lacks the noise of the latest steps
     momentum: Network
     variance: Network
+
+    def networks(self) -> list[Network]:
+        return [self.current, self.initial, self.averaged, self.momentum, self.variance]
 
 
 def forward(weights: list[torch.Tensor], inputs: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
@@ -37,21 +39,22 @@ def forward(weights: list[torch.Tensor], inputs: torch.Tensor, heads: torch.Tens
 
 def train_nn(
     weights: Weights, lesson: Lesson, policy: Neural, steps: range, rng: np.random.Generator
-) -> None:
-    """Lowers Σ (e·f²/2 − y·f) + λ‖θ − θ₀‖²/2 by Adam, in place."""
+) -> Weights:
+    """Lowers Σ (e·f²/2 − y·f) + λ‖θ − θ₀‖²/2 by Adam."""
     rows = lesson.memory
     batches, total = _batches(lesson, len(steps), policy.batch_size, rng)
     exposures = (rows.exposures[batches] / lesson.weights[batches]).astype(np.float32)
     rewards = (rows.rewards[batches] / lesson.weights[batches]).astype(np.float32)
-    pull = _DECAY * policy.regularization / total
+    pull = policy.regularization / total
 
-    theta = [tensor.requires_grad_() for tensor in _tensors(weights.current)]
-    initial, averaged = _tensors(weights.initial), _tensors(weights.averaged)
-    momentum, variance = _tensors(weights.momentum), _tensors(weights.variance)
+    theta, initial, averaged, momentum, variance = state = [*map(_tensors, weights.networks())]
+    for tensor in theta:
+        tensor.requires_grad_()
+    inputs, heads = torch.from_numpy(rows.inputs), torch.from_numpy(rows.heads)
     counters = [torch.tensor(float(min(steps.start, 2**20))) for _ in theta]
 
-    for step, batch, e, y in zip(steps, batches, exposures, rewards, strict=True):
-        f = forward(theta, torch.from_numpy(rows.inputs[batch]), torch.from_numpy(rows.heads[batch]))
+    for step, batch, e, y in zip(steps, torch.tensor(batches), exposures, rewards, strict=True):
+        f = forward(theta, inputs.index_select(0, batch), heads.index_select(0, batch))
         residuals = (torch.from_numpy(e) * f.detach() - torch.from_numpy(y)) / len(batch)
         gradients = list(torch.autograd.grad(f, theta, residuals))
         with torch.no_grad():
@@ -65,9 +68,12 @@ def train_nn(
             share = max(10 / (step + 10), 1 / _AVERAGED_STEPS)
             for mean, now in zip(averaged, theta, strict=True):
                 mean.lerp_(now, share)
+    return Weights(*(Network.of([t.detach().numpy() for t in tensors]) for tensors in state))
 
 
-def _batches(lesson: Lesson, count: int, size: int, rng: np.random.Generator) -> tuple[Array, float]:
+def _batches(
+    lesson: Lesson, count: int, size: int, rng: np.random.Generator
+) -> tuple[Array, float]:
     """Rows drawn in proportion to their sampling weights, and the sum of those weights."""
     bounds = np.cumsum(lesson.weights * (lesson.memory.exposures > 0))
     draws = rng.random((count, size)) * bounds[-1]
@@ -75,4 +81,5 @@ def _batches(lesson: Lesson, count: int, size: int, rng: np.random.Generator) ->
 
 
 def _tensors(network: Network) -> list[torch.Tensor]:
-    return [torch.from_numpy(array) for array in network.arrays()]
+    # Copied into torch's own memory, because BLAS rounds differently at another alignment.
+    return [torch.tensor(array) for array in network.arrays()]

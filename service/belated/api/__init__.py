@@ -1,0 +1,1 @@
+"""The HTTP service. It scores snapshots and appends to the log, and never trains."""

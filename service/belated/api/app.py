@@ -1,0 +1,37 @@
+"""Puts the routes together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from belated.api import openapi, problems
+from belated.api.routes import bandits, decide, decisions, health, reward
+from belated.api.runtime import Runtime, running
+from belated.config import Config
+from belated.domain.settings import Settings
+
+
+def create_app(config: Config) -> FastAPI:
+    """The data folder must exist, and its database be migrated."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Runtime]]:
+        async with running(config) as runtime:
+            yield {"runtime": runtime}
+
+    app = FastAPI(
+        title="belated",
+        summary="Picks what to show, and learns from rewards that come late, or never.",
+        description="The examples work in order: try `/decide` first, then `/reward`.",
+        version=version("belated"),
+        lifespan=lifespan,
+        responses=openapi.ERRORS,
+        redoc_url=None,
+    )
+    for routes in (decide, reward, decisions, bandits, health):
+        app.include_router(routes.router)
+    problems.install(app)
+    openapi.install(app, [decide.DecideBatch, reward.RewardBatch, Settings])
+    return app

@@ -1,0 +1,46 @@
+"""Errors as `application/problem+json` (RFC 9457)."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from belated.domain.errors import BelatedError, Unavailable
+from belated.domain.validation import echo
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str) -> Problem:
+    title = HTTPStatus(status).phrase
+    return {"type": "about:blank", "title": title, "status": status, "detail": detail}
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(BelatedError)
+    async def refused(_: Request, error: BelatedError) -> Response:
+        headers = {"Retry-After": "1"} if isinstance(error, Unavailable) else None
+        return _respond(error.status, str(error), headers)
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        route = f"{request.method} {echo(request.scope['path'])}"
+        return _respond(error.status_code, f"There is no route {route}. See /docs", error.headers)
+
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> Response:
+        return _respond(500, "This is a fault in belated. The server's log has the details")
+
+
+def _respond(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(problem(status, detail)), status, headers, MEDIA_TYPE)

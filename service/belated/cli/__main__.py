@@ -1,0 +1,3 @@
+from belated.cli.main import app
+
+app(prog_name="belated")

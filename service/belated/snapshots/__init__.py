@@ -1,0 +1,1 @@
+"""How models and wake-ups travel between the learner and the API. Nothing here is durable."""

@@ -1,0 +1,1 @@
+"""The durable log, and the bandits and checkpoints that are stored beside it."""

@@ -1,0 +1,111 @@
+"""Create the log, the bandits and the checkpoints."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def required(name: str, *details: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, *details, nullable=False, **options)
+
+
+def create_log_table(name: str, *columns: sa.Column[Any]) -> None:
+    op.create_table(
+        name,
+        required("bandit_id", sa.BigInteger, sa.ForeignKey("bandits.id"), primary_key=True),
+        required("position", sa.BigInteger, primary_key=True),
+        *columns,
+    )
+
+
+def upgrade() -> None:
+    op.create_table(
+        "bandits",
+        required("id", SERIAL, primary_key=True),
+        required("name", sa.Text),
+        required("deleted", sa.Boolean),
+        required("created_at", sa.Double),
+        required("settings", sa.Text),
+        required("head", sa.BigInteger),
+        required("model_since", sa.BigInteger),
+        required("decisions", sa.BigInteger),
+        required("rewarded_decisions", sa.BigInteger),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "one_bandit_per_name",
+        "bandits",
+        ["name"],
+        unique=True,
+        sqlite_where=sa.text("NOT deleted"),
+        postgresql_where=sa.text("NOT deleted"),
+    )
+
+    create_log_table(
+        "decisions",
+        required("number", sa.BigInteger),
+        required("id", sa.Text),
+        required("decided_at", sa.Double),
+        required("context", sa.Text),
+        required("arms", sa.Text),
+        required("default_arms", sa.Boolean),
+        sa.Column("top", sa.Integer),
+        sa.Column("timestamp", sa.Double),
+        required("arm", sa.Text),
+        required("probability", sa.Double),
+        required("model_version", sa.BigInteger),
+        required("ranking", sa.Text),
+        sa.Column("subject", sa.Text),
+        sa.Column("slots", sa.Text),
+        required("control", sa.Boolean, server_default=sa.false()),
+        required("deferred", sa.Boolean, server_default=sa.false()),
+    )
+    op.create_index("one_decision_per_id", "decisions", ["id"], unique=True)
+
+    create_log_table(
+        "rewards",
+        required("decision_position", sa.BigInteger),
+        sa.Column("reward_id", sa.Text),
+        required("value", sa.Double),
+        required("occurred_at", sa.Double),
+        required("received_at", sa.Double),
+        required("late", sa.Boolean),
+        sa.Column("total", sa.Double),
+        required("first", sa.Boolean),
+        sa.Column("arm", sa.Text),
+    )
+    op.create_index(
+        "rewards_of_a_decision", "rewards", ["bandit_id", "decision_position", "position"]
+    )
+
+    create_log_table(
+        "marks",
+        required("kind", sa.Text),
+        required("time", sa.Double),
+        sa.Column("detail", sa.Text),
+    )
+
+    op.create_table(
+        "checkpoints",
+        required("id", SERIAL, primary_key=True),
+        required("bandit_id", sa.BigInteger, sa.ForeignKey("bandits.id")),
+        required("position", sa.BigInteger),
+        required("model_version", sa.BigInteger),
+        required("created_at", sa.Double),
+        required("complete", sa.Boolean),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("checkpoints_of_a_bandit", "checkpoints", ["bandit_id"])
+    op.create_table(
+        "checkpoint_parts",
+        required("checkpoint_id", sa.BigInteger, sa.ForeignKey("checkpoints.id"), primary_key=True),
+        required("content", sa.Text, primary_key=True),
+        required("start", sa.BigInteger, primary_key=True),
+        required("data", sa.LargeBinary),
+    )

@@ -1,0 +1,128 @@
+"""The schema. A change here needs a migration; a test compares the two.
+
+A bandit's log is its rows in `decisions`, `rewards` and `marks`, ordered by `position`. Positions
+come from `bandits.head` in the transaction that writes them, so they commit in order and have no
+gaps. Times are Unix seconds.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+metadata = MetaData()
+
+# SQLite numbers a key by itself only if its type is exactly INTEGER.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _log_key() -> tuple[Column[int], Column[int]]:
+    return (
+        Column("bandit_id", BigInteger, ForeignKey("bandits.id"), primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+    )
+
+
+bandits = Table(
+    "bandits",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),  # a name that is used again gets a new id
+    Column("name", Text, nullable=False),
+    Column("deleted", Boolean, nullable=False, default=False),
+    Column("created_at", Double, nullable=False),
+    Column("settings", Text, nullable=False),
+    Column("head", BigInteger, nullable=False),  # the last position in its log
+    Column("model_since", BigInteger, nullable=False, default=0),  # older models are void
+    Column("decisions", BigInteger, nullable=False, default=0),
+    Column("rewarded_decisions", BigInteger, nullable=False, default=0),
+    Index(
+        "one_bandit_per_name",
+        "name",
+        unique=True,
+        sqlite_where=text("NOT deleted"),
+        postgresql_where=text("NOT deleted"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    *_log_key(),
+    Column("number", BigInteger, nullable=False),  # 1 for the bandit's first decision
+    Column("id", Text, nullable=False),
+    Column("decided_at", Double, nullable=False),
+    Column("context", Text, nullable=False),
+    Column("arms", Text, nullable=False),
+    Column("default_arms", Boolean, nullable=False),
+    Column("top", Integer),
+    Column("timestamp", Double),
+    Column("arm", Text, nullable=False),
+    Column("probability", Double, nullable=False),
+    Column("model_version", BigInteger, nullable=False),
+    Column("ranking", Text, nullable=False),  # [[arm, probability, estimate], ...]
+    # Reserved for subjects, slates, the control group and deferred decisions.
+    Column("subject", Text),
+    Column("slots", Text),
+    Column("control", Boolean, nullable=False, server_default=false()),
+    Column("deferred", Boolean, nullable=False, server_default=false()),
+    Index("one_decision_per_id", "id", unique=True),
+)
+
+rewards = Table(
+    "rewards",
+    metadata,
+    *_log_key(),
+    Column("decision_position", BigInteger, nullable=False),
+    Column("reward_id", Text),
+    Column("value", Double, nullable=False),
+    Column("occurred_at", Double, nullable=False),
+    Column("received_at", Double, nullable=False),
+    Column("late", Boolean, nullable=False),
+    Column("total", Double),  # the decision's total after this reward; null if it was late
+    Column("first", Boolean, nullable=False),  # whether it was the first that counted
+    Column("arm", Text),  # reserved for slates
+    Index("rewards_of_a_decision", "bandit_id", "decision_position", "position"),
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    *_log_key(),
+    Column("kind", Text, nullable=False),  # settings, sync or takeover
+    Column("time", Double, nullable=False),
+    Column("detail", Text),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("bandit_id", BigInteger, ForeignKey("bandits.id"), nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("model_version", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("complete", Boolean, nullable=False, default=False),
+    Index("checkpoints_of_a_bandit", "bandit_id"),
+    sqlite_autoincrement=True,
+)
+
+checkpoint_parts = Table(
+    "checkpoint_parts",
+    metadata,
+    Column("checkpoint_id", BigInteger, ForeignKey("checkpoints.id"), primary_key=True),
+    Column("content", Text, primary_key=True),  # snapshot or learner
+    Column("start", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)

@@ -1,0 +1,1 @@
+"""The learner process: it follows every bandit's log and publishes models."""

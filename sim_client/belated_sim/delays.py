@@ -1,0 +1,37 @@
+"""How many rounds a reward takes to arrive."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+
+class Shape(StrEnum):
+    NONE = "none"
+    UNIFORM = "uniform"
+    EXPONENTIAL = "exponential"
+    PARETO = "pareto"
+
+
+@dataclass(frozen=True)
+class Delay:
+    shape: Shape
+    mean: float
+
+    def draw(self, rng: np.random.Generator) -> int:
+        """Rounded up, since a reward is seen at the end of the round in which it arrives."""
+        if self.shape is Shape.NONE or self.mean == 0:
+            return 0
+        match self.shape:
+            case Shape.UNIFORM:
+                return math.ceil(rng.uniform(0, 2 * self.mean))
+            case Shape.EXPONENTIAL:
+                return math.ceil(rng.exponential(self.mean))
+            case Shape.PARETO:  # NumPy's starts at 0, and has the mean 1 / (a − 1)
+                return math.ceil(rng.pareto(1 + 1 / self.mean))
+
+    def __str__(self) -> str:
+        if self.shape is Shape.NONE:
+            return "no delay"
+        return f"{self.shape} delays of mean {self.mean:g}"

@@ -1,0 +1,2 @@
+class SimulationError(Exception):
+    """Something the user can put right. The message says how."""

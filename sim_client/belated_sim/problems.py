@@ -1,0 +1,50 @@
+"""Bandit problems whose best arm is known, so that regret can be measured."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+Json = dict[str, Any]
+
+NOISE_VARIANCE = 0.001
+
+
+@dataclass(frozen=True)
+class Round:
+    context: Json
+    arms: Sequence[str]
+    means: dict[str, float]  # what each arm pays on average
+    rewards: dict[str, float]  # what it would pay this time
+
+    def regret(self, arm: str) -> float:
+        return max(self.means.values()) - self.means[arm]
+
+
+class Problem(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def rounds(self, rng: np.random.Generator) -> Iterator[Round]:
+        """An endless supply."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The arms are the labels. The right one pays 1 and the others 0, plus normal noise."""
+
+    name: str
+    labels: Sequence[str]
+    context: Callable[[int], Json]
+    noise_variance: float = NOISE_VARIANCE
+
+    def rounds(self, rng: np.random.Generator) -> Iterator[Round]:
+        arms = sorted(set(self.labels))
+        epochs = (rng.permutation(len(self.labels)) for _ in itertools.count())
+        for row in itertools.chain.from_iterable(epochs):
+            means = {arm: float(arm == self.labels[row]) for arm in arms}
+            noise = rng.normal(0, self.noise_variance**0.5)
+            rewards = {arm: mean + noise for arm, mean in means.items()}
+            yield Round(self.context(row), arms, means, rewards)

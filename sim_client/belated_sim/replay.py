@@ -1,0 +1,61 @@
+"""One run: a player meets a problem round by round, and hears of its rewards late."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from belated_sim.delays import Delay
+from belated_sim.players import Player
+from belated_sim.problems import Json, Problem
+
+START = 1_767_225_600  # Replayed round t happens t seconds after this.
+
+
+@dataclass(frozen=True)
+class Game:
+    problem: Problem
+    delay: Delay
+    rounds: int
+    sync_every: int = 10
+    successes_only: bool = False  # whether a reward of zero goes unreported
+    live: bool = False  # on the real clock, with no syncs
+
+    def settings(self, policy: str | Json, seed: int) -> Json:
+        return {
+            "policy": policy,
+            "seed": seed,
+            "replay": not self.live,
+            "missing_reward": 0 if self.successes_only else None,
+        }
+
+    def play(self, player: Player, seed: int) -> Iterator[float]:
+        """Yields each round's regret. One seed gives every player the same rounds and delays."""
+        problem_rng, delay_rng = np.random.default_rng(seed).spawn(2)
+        pending: list[tuple[int, int, Json]] = []
+        for now, this in zip(range(self.rounds), self.problem.rounds(problem_rng), strict=False):
+            request = {"context": this.context, "arms": this.arms, "top": 1, **self._at(now)}
+            answer = player.decide(request)
+
+            due, reward = now + self.delay.draw(delay_rng), this.rewards[answer["arm"]]
+            if reward or not self.successes_only:
+                report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
+                heapq.heappush(pending, (due, now, report))
+
+            if self.live:
+                player.reward(_arrived(pending, now))
+            elif (now + 1) % self.sync_every == 0:
+                player.reward(_arrived(pending, now))
+                player.sync()
+            yield this.regret(answer["arm"])
+
+    def _at(self, round_number: int) -> Json:
+        return {} if self.live else {"timestamp": START + round_number}
+
+
+def _arrived(pending: list[tuple[int, int, Json]], now: int) -> list[Json]:
+    reports = []
+    while pending and pending[0][0] <= now:
+        reports.append(heapq.heappop(pending)[2])
+    return reports
