@@ -90,5 +90,8 @@ class DiagonalDesign:
         np.add.at(self.sums.own, heads, last)
 
     def inverse(self) -> InverseDiagonal:
-        entries = [1 / (self.regularization + sums) for sums in self.sums.arrays()]
+        # The paper's Z sums ggᵀ/m. Our output weights are its √m·W_L, so their 1/m has cancelled.
+        *hidden, shared, own = self.sums.arrays()
+        entries = [1 / (self.regularization * sums.shape[1] + sums) for sums in hidden]
+        entries += [1 / (self.regularization + sums) for sums in (shared, own)]
         return InverseDiagonal(Network.of([array.astype(np.float32) for array in entries]))

@@ -48,7 +48,7 @@ class Network:
 
 @dataclass(frozen=True)
 class InverseDiagonal:
-    """1 / Zᵢᵢ for every weight, laid out like the network."""
+    """For every weight, the factor on its squared gradient in gᵀZ⁻¹g/m."""
 
     entries: Network
 
@@ -66,7 +66,7 @@ class NeuralModel:
     kind: Literal["neural"] = "neural"
 
     def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
-        """Each row's estimate f, and its spread √(gᵀZ⁻¹g)."""
+        """Each row's estimate f, and its spread √(gᵀZ⁻¹g/m)."""
         inputs = self.network.layer_inputs(rows)
         if isinstance(self.design, InverseDesign):
             variances = self.design.variances(inputs[-1], heads)

@@ -1,0 +1,41 @@
+import re
+
+import jsonschema
+
+from tests.service import Service
+
+
+def test_every_example_works_in_order_and_fits_the_schemas(tmp_path):
+    with Service(tmp_path) as service:
+        document = service.call("GET", "/openapi.json")
+
+        def check(value, content):
+            schema = content["application/json"]["schema"]
+            jsonschema.validate(value, schema | {"components": document["components"]})
+
+        calls = [
+            (p, m, op) for p, methods in document["paths"].items() for m, op in methods.items()
+        ]
+        assert len(calls) >= 13
+        for path, method, operation in sorted(calls, key=lambda call: call[1] == "delete"):
+            for parameter in operation.get("parameters", []):
+                [example] = parameter["examples"].values()
+                path = path.replace(f"{{{parameter['name']}}}", example["value"])
+            bodies = [None]
+            if content := operation.get("requestBody", {}).get("content"):
+                bodies = [e["value"] for e in content["application/json"]["examples"].values()]
+            for body in bodies:
+                if body is not None:
+                    check(body, content)
+                answer = service.call(method, path, body)
+                if answer is not None:
+                    check(answer, operation["responses"]["200"]["content"])
+                    assert not any("error" in result for result in answer.get("results", []))
+
+
+def test_every_reference_resolves(service):
+    response = service.client.get("/openapi.json")
+    referenced = set(re.findall(r'"#/components/schemas/([^"]+)"', response.text))
+    assert "DecideRequest" in referenced
+    assert referenced <= set(response.json()["components"]["schemas"])
+    assert "/openapi.json" in service.client.get("/docs").text

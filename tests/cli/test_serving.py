@@ -1,0 +1,73 @@
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from belated_sim.local_service import free_port
+from tests.service import BELATED, Service, eventually, has_ended
+
+
+def refusal(port, data_dir, **variables):
+    command = [BELATED, "serve", "--port", str(port), "--data-dir", str(data_dir)]
+    result = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=60, check=False
+    )
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    return result.stderr
+
+
+def refuses_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGTERM)],
+    ids=["Ctrl-C", "SIGTERM"],
+)
+def test_stopping_finishes_what_is_in_flight_and_leaves_no_process(tmp_path, stop):
+    body = b'{"bandit": "b", "decision_id": "in-flight", "arms": ["a"]}'
+    head = (
+        b"POST /decide HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
+    )
+    with Service(tmp_path) as service:
+        service.put("b")
+        service.sync("b")
+        learner = service.learner()
+        with socket.create_connection(("127.0.0.1", service.port), timeout=60) as connection:
+            connection.sendall(head)
+            assert b"100 Continue" in connection.recv(1000)
+            stop(service.process.pid)
+            eventually(lambda: refuses_connections(service.port))
+            connection.sendall(body)
+            assert b"200 OK" in connection.recv(1000)
+        assert service.process.wait(60) == 0
+        assert has_ended(learner)
+
+        service.start()
+        assert service.call("GET", "/decisions/in-flight")["arm"] == "a"
+
+
+def test_the_learner_does_not_outlive_a_killed_server(tmp_path):
+    with Service(tmp_path) as service:
+        learner = service.learner()
+        service.process.kill()
+        assert eventually(lambda: has_ended(learner))
+
+
+def test_a_second_server_is_told_what_is_taken(service, tmp_path):
+    assert "--port" in refusal(service.port, tmp_path)
+    assert "another belated is using" in refusal(free_port(), service.data_dir)
+
+
+def test_a_bad_folder_or_variable_is_named(tmp_path):
+    (tmp_path / "belated.db").write_text("not a database, but worth keeping" * 10)
+    assert "not a database" in refusal(free_port(), tmp_path)
+    assert (tmp_path / "belated.db").read_text().startswith("not a database")
+    assert "--data-dir" in refusal(free_port(), tmp_path / "belated.db")
+    assert "BELATED_MAX_ARMS" in refusal(free_port(), tmp_path, BELATED_MAX_ARMS="many")

@@ -1,0 +1,41 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from belated.store import migrations
+from belated.store.database import Database
+from tests.service import Service
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One real `belated serve`, shared by the tests that do not stop it."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+
+
+@pytest.fixture
+def name():
+    """A bandit name or decision id that no other test uses."""
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def database(tmp_path):
+    opened = Database(tmp_path)
+    migrations.upgrade(opened)
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("BELATED_TEST_DATA")):
+        pytest.skip("set BELATED_TEST_DATA to a folder with the MNIST and Mushroom files")
+    return Path(folder)

@@ -1,0 +1,39 @@
+"""Small worlds, and ways to read an answer."""
+
+import heapq
+
+import orjson
+
+from belated.domain.events import Decided, Rewarded
+
+
+def estimates(answer):
+    return {ranked["arm"]: ranked["estimate"] for ranked in answer["ranking"]}
+
+
+def chances(answer):
+    return {ranked["arm"]: ranked["probability"] for ranked in answer["ranking"]}
+
+
+def decided(number, arm="a", context=None, time=None):
+    spelled = orjson.dumps(context or {}).decode()
+    return Decided(number, number if time is None else time, arm, spelled, f'["{arm}"]')
+
+
+def rewarded(decision, total, time=None, first=True):
+    return Rewarded(decision, decision.time if time is None else time, total, first)
+
+
+def play(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):
+    """Plays a replay bandit. `reward(request, arm)` is None for an outcome that goes unreported."""
+    pending = []
+    for now in range(start, start + rounds):
+        asked = request()
+        answer = bandit.decide(**asked, timestamp=now)
+        if (value := reward(asked, answer["arm"])) is not None:
+            heapq.heappush(pending, (now + delay(), now, answer["decision_id"], value))
+        while pending and pending[0][0] <= now:
+            due, _, decision_id, value = heapq.heappop(pending)
+            bandit.reward(decision_id, value, timestamp=due)
+        if (now + 1) % sync_every == 0:
+            bandit.sync()

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from belated.archive import pack
+from belated.domain.events import Synced
+from belated.domain.settings import Settings
+from belated.features.reading import FeatureReader, Features
+from belated.learning.learner import Learner
+from belated.models.heads import POOLED
+from tests.helpers import decided, rewarded
+
+
+def start(**settings):
+    return Learner.start(Settings(seed=0, **settings))
+
+
+def teach(learner, numbers, arm=lambda n: "ab"[n % 2], reward=lambda n: n % 2):
+    for number in numbers:
+        decision = decided(number, arm(number), {"x": number % 7})
+        learner.observe(decision)
+        learner.observe(rewarded(decision, reward(number)))
+    learner.update()
+    return learner
+
+
+def score(learner, arm, context):
+    _, estimates = learner.scorer().score(FeatureReader().read(context), [arm], [Features()])
+    return estimates[0]
+
+
+@pytest.mark.parametrize(
+    "policy", ["neural-ucb", {"name": "neural-ts", "design": "diagonal"}, "lin-ucb"], ids=str
+)
+def test_with_missing_reward_null_z_is_untouched_until_a_reward_arrives(policy):
+    learner = teach(start(policy=policy, missing_reward=None), range(1, 41))
+    before = pack(learner.trainer.design)
+
+    pending = [decided(number, "a", {"x": 3}) for number in range(41, 500)]
+    for event in [*pending, Synced(1e9)]:
+        learner.observe(event)
+    assert not learner.update()
+    assert pack(learner.trainer.design) == before
+
+    learner.observe(rewarded(pending[0], 1, time=1e9))
+    assert learner.update()
+    after = pack(learner.trainer.design)
+    assert after != before
+
+    learner.observe(rewarded(pending[0], 0.9, time=1e9, first=False))
+    assert learner.update()
+    assert pack(learner.trainer.design) == after, "a correction is not a second observation"
+
+
+def test_z_gains_the_gradient_at_the_weights_of_the_moment_the_reward_is_revealed():
+    learner = teach(start(policy="neural-ucb", missing_reward=None), range(1, 101))
+    slow = decided(101, "a", {"x": 3})
+    learner.observe(slow)
+    teach(learner, range(102, 110))
+    scorer = learner.scorer()
+    head = scorer.heads["a"]
+    before = np.linalg.inv(learner.trainer.design.own[head])
+
+    learner.observe(rewarded(slow, 0, time=110))
+    learner.update()
+
+    row = scorer.encoder.encode(FeatureReader().read({"x": 3}), [Features()])
+    [g] = scorer.model.network.layer_inputs(row)[-1]
+    gain = np.linalg.inv(learner.trainer.design.own[head]) - before
+    assert gain == pytest.approx(np.outer(g, g), abs=1e-5)
+
+
+def test_correcting_an_absurd_reward_undoes_it():
+    sound, mended = (teach(start(policy="lin-ucb"), range(1, 101)) for _ in range(2))
+    for total in (1e15, 0):
+        mended.observe(rewarded(decided(2, "a", {"x": 2}), total, first=False))
+        mended.update()
+    assert score(mended, "a", {"x": 2}) == pytest.approx(score(sound, "a", {"x": 2}), abs=1e-5)
+
+
+def test_refunding_the_only_reward_leaves_no_model():
+    learner = teach(start(), [1])
+    assert learner.scorer() is not None
+    learner.observe(rewarded(decided(1, "b", {"x": 1}), 0, first=False))
+    assert learner.update()
+    assert learner.scorer() is None
+
+
+def test_silence_counts_in_full_once_the_window_has_closed():
+    learner = start(missing_reward=-2, reward_window_seconds=100)
+    learner.observe(decided(1))
+    assert not learner.update()
+    learner.observe(Synced(200))
+    assert learner.update()
+    assert score(learner, "a", {}) == -2
+    assert not learner.scorer().provisional
+
+
+def test_endless_new_arms_neither_fill_the_model_nor_lock_out_a_late_winner():
+    policy = {"name": "neural-ts", "width": 1024, "memory_rows": 200}  # room for few heads
+    learner = start(policy=policy, missing_reward=None)
+    for first in range(1, 600, 100):
+        teach(learner, range(first, first + 100), arm=str, reward=lambda n: n % 2 / 10)
+    assert learner.layout.head_count <= learner.layout.most_heads < 100
+    assert len(learner.layout.heads) <= 200
+
+    for first in range(601, 800, 20):
+        teach(learner, range(first, first + 20), arm=lambda _: "winner", reward=lambda _: 1)
+    assert learner.layout.heads["winner"] != POOLED
+    assert score(learner, "winner", {"x": 1}) > 0.8
+
+
+def test_a_feature_that_appears_late_is_learned():
+    learner = teach(start(policy="lin-ts", missing_reward=None), range(1, 201))
+    for number in range(201, 401):
+        decision = decided(number, "a", {"new": bool(number % 2)})
+        learner.observe(rewarded(decision, number % 2))
+    learner.update()
+    assert score(learner, "a", {"new": True}) > score(learner, "a", {"new": False}) + 0.9

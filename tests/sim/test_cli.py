@@ -1,0 +1,84 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from belated_sim.local_service import free_port
+
+BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Runs the command on made-up mushrooms whose first attribute gives the class away."""
+    rows = [f"{kind},{kind}," + ",".join("x" * 21) for kind in "ep" * 100]
+    (tmp_path / "agaricus-lepiota.data").write_text("\n".join(rows))
+
+    def run(*flags, dataset="mushroom", data_dir=tmp_path):
+        command = [BELATED_SIM, "run", dataset, "--offline", "--data-dir", data_dir, *flags]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def final_regrets(path):
+    with path.open() as file:
+        rows = list(csv.DictReader(file))
+    return {(row["policy"], row["seed"]): float(row["cumulative_regret"]) for row in rows}
+
+
+def test_it_starts_a_service_reports_and_stops_it(simulate, tmp_path):
+    policies = ["--policy", '{"name": "lin-ucb"}', "--policy", "uniform"]
+    result = simulate(*policies, "--seeds", "2", "--delay", "pareto")
+    assert result.returncode == 0, result.stderr
+    regrets = final_regrets(tmp_path / "results/mushroom.csv")
+    assert len(regrets) == 4
+    assert regrets['{"name": "lin-ucb"}', "1"] < 30 < 70 < regrets["uniform", "1"]
+    assert f"{(regrets['uniform', '0'] + regrets['uniform', '1']) / 2:.0f}" in result.stdout
+    assert (tmp_path / "results/mushroom.png").read_bytes().startswith(b"\x89PNG")
+    assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(tmp_path)]
+
+
+def simulated_bandits(service):
+    bandits = service.call("GET", "/bandits")["bandits"]
+    return [bandit for bandit in bandits if bandit["name"].startswith("sim-")]
+
+
+def test_on_a_running_service_only_live_runs_leave_their_bandits(simulate, service):
+    flags = ["--url", service.url, "--policy", "lin-ts", "--rounds", "60", "--delay", "none"]
+    assert simulate(*flags).returncode == 0
+    assert simulated_bandits(service) == []
+    assert simulate(*flags, "--live", "--rate", "200").returncode == 0
+    [bandit] = simulated_bandits(service)
+    assert not bandit["settings"]["replay"]
+    assert bandit["stats"]["rewarded_decisions"] == 60
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--in-process", "--policy", "linucb"], "did you mean 'lin-ucb'"),
+        (["--in-process", "--policy", "{lin-ucb}"], "not valid JSON"),
+        (["--in-process", "--live"], "--in-process"),
+    ],
+)
+def test_mistakes_get_a_message(simulate, flags, message):
+    result = simulate(*flags)
+    assert result.returncode != 0
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_service_that_is_not_running_gets_a_message(simulate):
+    assert "No answer from belated" in simulate("--url", f"http://127.0.0.1:{free_port()}").stderr
+
+
+@pytest.mark.parametrize("dataset", ["mnist", "mushroom"])
+def test_the_default_policy_learns_the_real_data(simulate, real_data, tmp_path, dataset):
+    flags = ["--in-process", "--rounds", "1500", "--policy", "auto", "--policy", "uniform"]
+    assert simulate(*flags, dataset=dataset, data_dir=real_data).returncode == 0
+    regrets = final_regrets(tmp_path / f"results/{dataset}.csv")
+    assert regrets["auto", "0"] < 0.6 * regrets["uniform", "0"]

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from belated_sim.delays import Delay, Shape
+from belated_sim.players import HttpPlayer, InProcessPlayer
+from belated_sim.problems import Classification
+from belated_sim.replay import START, Game
+
+POINTS = np.random.default_rng(0).normal(size=(300, 40))
+PROBLEM = Classification(
+    "points",
+    [str(point[:3].argmax()) for point in POINTS],
+    lambda row: {"point": POINTS[row].tolist(), "side": str(POINTS[row, 0] > 0)},
+)
+GAME = Game(PROBLEM, Delay(Shape.EXPONENTIAL, 20), rounds=300)
+
+
+class Recorder:
+    """Passes calls on to a player, and notes them."""
+
+    def __init__(self, player):
+        self.player, self.rankings, self.reports = player, [], []
+
+    def decide(self, request):
+        answer = self.player.decide(request)
+        self.rankings.append(answer["ranking"])
+        return answer
+
+    def reward(self, reports):
+        self.reports += [(len(self.rankings) - 1, report) for report in reports]
+        self.player.reward(reports)
+
+    def sync(self):
+        self.player.sync()
+
+
+def record(game, player):
+    recorder = Recorder(player)
+    recorder.regrets = list(game.play(recorder, seed=5))
+    return recorder
+
+
+@pytest.mark.parametrize(
+    ("policy", "successes_only"),
+    [
+        ("neural-ts", False),
+        ({"name": "neural-ucb", "design": "diagonal"}, False),
+        ({"name": "neural-ts", "memory_rows": 100}, True),
+        ("lin-ts", True),
+        ("uniform", False),
+    ],
+    ids=str,
+)
+def test_http_and_in_process_replay_give_the_same_decisions(service, name, policy, successes_only):
+    game = replace(GAME, problem=replace(PROBLEM, noise_variance=0), successes_only=successes_only)
+    settings = game.settings(policy, seed=5)
+    over_http = record(game, HttpPlayer(service.client, name, settings))
+    in_process = record(game, InProcessPlayer(settings))
+    assert over_http.rankings == in_process.rankings
+    assert over_http.regrets != record(game, InProcessPlayer(settings | {"seed": 6})).regrets
+
+
+def test_a_reward_is_reported_at_the_first_sync_after_it_arrives():
+    run = record(GAME, InProcessPlayer(GAME.settings("uniform", 0)))
+    assert 250 < len(run.reports) < 300
+    assert all(0 <= now - (report["timestamp"] - START) < 10 for now, report in run.reports)
+    assert np.mean(run.regrets) == pytest.approx(2 / 3, abs=0.08)

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+
+import belated
+from belated import Bandit, BelatedError
+from tests.helpers import chances
+
+
+def test_the_public_names():
+    assert belated.__all__ == ["Bandit", "BelatedError"]
+
+
+def test_serving_does_not_load_torch():
+    check = "import sys, belated.cli.serving; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_it_learns_on_the_real_clock_at_a_sync():
+    bandit = Bandit(arms=["a", "b"], missing_reward=None, seed=0)
+    for number in range(60):
+        answer = bandit.decide(decision_id=number)
+        assert bandit.reward(number, float(answer["arm"] == "b")) == "recorded"
+    assert chances(bandit.decide()) == {"a": 0.5, "b": 0.5}
+    assert bandit.sync() == bandit.sync() == 1
+    assert chances(bandit.decide())["b"] > 0.95
+
+
+def test_a_retry_gets_the_first_answer():
+    bandit = Bandit(arms=list("abcdef"))
+    assert bandit.decide(decision_id="x") == bandit.decide(decision_id="x")
+    with pytest.raises(BelatedError, match="different request"):
+        bandit.decide(decision_id="x", context={"other": 1})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Bandit(polcy="uniform"), "did you mean 'policy'"),
+        (lambda: Bandit().decide(), "arms"),
+        (lambda: Bandit().decide(arms="ab"), "arms"),
+        (lambda: Bandit().decide(arms=["a"], context={"x": {1, 2}}), "context.x: .* not set"),
+        (lambda: Bandit().decide(arms=["a"], context={"x": {1: 2}}), "context.x.1: keys"),
+        (lambda: Bandit().reward("nobody", 1), "decision_id"),
+    ],
+)
+def test_bad_input_names_its_field(call, message):
+    with pytest.raises(BelatedError, match=message):
+        call()

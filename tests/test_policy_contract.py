@@ -1,0 +1,155 @@
+"""What every policy promises. A new policy is picked up by its name."""
+
+import copy
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from belated import Bandit
+from belated.archive import pack, unpack
+from belated.domain.policies import NAMES
+from belated.learning.learner import Learner
+from tests.helpers import chances, estimates, play
+
+VARIANTS = [
+    {"name": "neural-ucb", "design": "diagonal"},
+    {"name": "neural-ts", "design": "diagonal", "depth": 3, "width": 32},
+]
+POLICIES = [*NAMES, *VARIANTS]
+LEARNING = [policy for policy in POLICIES if policy != "uniform"]
+ARMS = ["left", "right", "neither"]
+
+every_policy = pytest.mark.parametrize("policy", POLICIES, ids=str)
+every_learning_policy = pytest.mark.parametrize("policy", LEARNING, ids=str)
+
+
+def train(bandit, rounds=400, *, pay=(0.0, 1.0), start=0, seed=0):
+    """The sign of x says which arm pays."""
+    rng = np.random.default_rng(seed)
+
+    def request():
+        return {"context": {"x": rng.uniform(-1, 1), "noise": f"n{rng.integers(3)}"}, "arms": ARMS}
+
+    def reward(asked, arm):
+        return pay[arm == ("left" if asked["context"]["x"] < 0 else "right")]
+
+    play(bandit, rounds, request, reward, delay=lambda: int(rng.integers(20)), start=start)
+    return bandit
+
+
+def new(policy, **settings):
+    defaults = {"seed": 1, "replay": True, "missing_reward": None}
+    return Bandit(policy=policy, **defaults | settings)
+
+
+def ask(bandit, context, arms=ARMS, timestamp=400):
+    return bandit.decide(context=context, arms=arms, timestamp=timestamp)
+
+
+@every_policy
+def test_before_any_reward_every_arm_has_the_same_chance(policy):
+    bandit = new(policy, missing_reward=0)
+    play(bandit, 50, lambda: {"arms": ARMS}, lambda *_: None)
+    answer = ask(bandit, {"x": 1})
+    assert chances(answer) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
+    assert estimates(answer) == dict.fromkeys(ARMS)
+
+
+@every_policy
+def test_5000_draws_match_the_logged_probabilities(policy):
+    bandit = train(new(policy, min_exploration=0.06), rounds=50)
+    arms = [*ARMS, "new", "newer"]
+    answers = [ask(bandit, {"x": 0.0}, arms) for _ in range(5000)]
+    logged = chances(answers[0])
+    assert sum(logged.values()) == pytest.approx(1)
+    assert min(logged.values()) >= 0.06 / len(arms) - 1e-12
+    assert all(answer["probability"] == logged[answer["arm"]] for answer in answers)
+    counts = Counter(answer["arm"] for answer in answers)
+    for arm in arms:
+        assert binomtest(counts[arm], 5000, logged[arm]).pvalue > 1e-4
+
+
+@every_policy
+def test_the_order_of_keys_and_arms_changes_nothing(policy):
+    one, other = train(new(policy), 100), train(new(policy), 100)
+    context = {"x": 0.05, "noise": "n1"}
+    first = ask(one, context, ARMS)
+    second = ask(other, dict(reversed(context.items())), ARMS[::-1])
+    assert first["ranking"] == second["ranking"]
+
+
+@every_policy
+def test_features_and_arms_may_come_and_go(policy):
+    bandit = train(new(policy), 100)
+    for context in [{}, {"x": "text"}, {"x": [1, 2]}, {"x": 1e300, "new": {"deep": [True]}}]:
+        sent = copy.deepcopy(context)
+        answer = ask(bandit, sent, ["left", {"id": "unseen", "features": {"size": 3}}])
+        assert sum(chances(answer).values()) == pytest.approx(1)
+        assert sent == context
+        bandit.reward(answer["decision_id"], 1, timestamp=400)
+        bandit.sync()
+
+
+@every_learning_policy
+@pytest.mark.parametrize(
+    ("missing_reward", "pay"),
+    [(None, (0, 1)), (None, (-5e9, -4e9)), (0, (None, 1)), (0, (None, 1e-6)), (-1, (None, 2))],
+)
+def test_it_learns_in_any_unit_with_or_without_silence(policy, missing_reward, pay):
+    bandit = train(new(policy, missing_reward=missing_reward), pay=pay)
+    worst, best = missing_reward if pay[0] is None else pay[0], pay[1]
+    for x, arm in [(-0.7, "left"), (0.7, "right")]:
+        answer = ask(bandit, {"x": x, "noise": "n0"})
+        assert chances(answer)[arm] > 0.8
+        assert estimates(answer)[arm] == pytest.approx(best, abs=0.25 * (best - worst))
+
+
+@every_learning_policy
+def test_the_ranking_is_the_choice_and_then_the_rest_by_estimate(policy):
+    bandit = train(new(policy, min_exploration=0.9), 100)
+    for _ in range(10):
+        answer = ask(bandit, {"x": 0.5})
+        chosen, *rest = answer["ranking"]
+        assert chosen["arm"] == answer["arm"]
+        assert rest == sorted(rest, key=lambda ranked: -ranked["estimate"])
+
+
+@every_learning_policy
+def test_a_new_arm_starts_from_what_its_features_predict(policy):
+    rng, bandit = np.random.default_rng(0), new(policy)
+
+    def offer(name, topic):
+        return {"id": name, "features": {"topic": topic}}
+
+    def request():
+        return {"arms": [offer(f"{topic}-{rng.integers(30)}", topic) for topic in ("hot", "cold")]}
+
+    play(bandit, 300, request, lambda _, arm: float(arm.startswith("hot")))
+    guess = estimates(ask(bandit, {}, [offer("p", "hot"), offer("q", "cold")]))
+    assert guess["p"] > guess["q"] + 0.3
+
+
+@every_learning_policy
+def test_one_absurd_reward_does_not_own_the_model(policy):
+    bandit = train(new(policy))
+    fluke = ask(bandit, {"x": 0.7}, ["neither"])["decision_id"]
+    bandit.reward(fluke, 1e15, timestamp=400)
+    train(bandit, 200, start=400, seed=1)
+    for x, arm in [(-0.7, "left"), (0.7, "right")]:
+        answer = ask(bandit, {"x": x, "noise": "n0"}, timestamp=600)
+        assert chances(answer)[arm] > 0.8
+        assert estimates(answer)[arm] == pytest.approx(1, abs=0.25)
+
+
+@every_learning_policy
+@pytest.mark.parametrize("missing_reward", [None, 0])
+def test_a_restored_checkpoint_goes_on_exactly_as_the_original(policy, missing_reward):
+    # 310 rounds leave some events observed but not yet learned.
+    one, other = (train(new(policy, missing_reward=missing_reward), 310) for _ in range(2))
+    other._learner = unpack(Learner, pack(other._learner))
+    for bandit in (one, other):
+        train(bandit, 190, start=310, seed=1)
+    assert pack(one._learner) == pack(other._learner)
+    assert ask(one, {"x": 0.1})["ranking"] == ask(other, {"x": 0.1})["ranking"]

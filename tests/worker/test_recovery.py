@@ -1,0 +1,149 @@
+"""Real processes, killed at awkward moments."""
+
+import itertools
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx
+import numpy as np
+import pytest
+
+from belated.archive import unpack
+from belated.store import checkpoints
+from belated.store.database import Database
+from belated.worker.follower import State
+from tests.helpers import estimates
+from tests.service import Service, eventually
+
+
+def checkpointed(data_dir):
+    """The state in the first bandit's newest checkpoint, if there is one."""
+    with closing(Database(data_dir)) as database, database.read() as connection:
+        for checkpoint in checkpoints.newest_first(connection, 1):
+            return unpack(State, checkpoints.load(connection, checkpoint, "learner"))
+    return None
+
+
+def stop_gracefully(service):
+    service.process.terminate()
+    assert service.process.wait(60) == 0
+
+
+def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(tmp_path):
+    decided, rewarded, numbers = {}, {}, itertools.count(1)
+
+    def keep_calling(service):
+        with suppress(httpx.TransportError):
+            for number in numbers:
+                decided[number] = service.decide("b", decision_id=number, context={"n": number})
+                service.reward(number, number)
+                rewarded[number] = number
+
+    with Service(tmp_path, checkpoint_seconds=0.1) as service:
+        service.put("b", policy="lin-ts", missing_reward=None)
+        for _ in range(2):
+            service.sync("b")
+            with ThreadPoolExecutor(6) as pool:
+                callers = [pool.submit(keep_calling, service) for _ in range(6)]
+                goal = len(rewarded) + 400
+                eventually(lambda goal=goal: len(rewarded) > goal and checkpointed(tmp_path))
+                service.kill()
+            assert [caller.result() for caller in callers] == [None] * 6
+            service.start()
+
+        totals = {}
+        for number in range(1, next(numbers)):
+            if (response := service.client.get(f"/decisions/{number}")).is_success:
+                totals[number] = response.json()["reward"]
+            if number in decided:
+                assert response.json()["ranking"] == decided[number]["ranking"]
+        assert rewarded.items() <= totals.items()
+        assert service.sync("b") > max(answer["model_version"] for answer in decided.values())
+        stop_gracefully(service)
+
+    learner = checkpointed(tmp_path).learner
+    exposures, rewards = learner.taught
+    assert sorted(rewards) == sorted(total for total in totals.values() if total)
+    assert (exposures == 1).all()
+    # The first column is the constant 1, so its entry in Z counts the rows.
+    blocks = np.linalg.inv(learner.trainer.design.own)
+    assert (blocks[:, 0, 0] - learner.policy.regularization).sum() == pytest.approx(len(rewards))
+
+
+@pytest.mark.parametrize("missing_reward", [None, 0])
+def test_under_replay_the_model_is_identical_after_kill_9(service, name, tmp_path, missing_reward):
+    def run(service, interrupt):
+        service.put(name, seed=3, replay=True, missing_reward=missing_reward)
+        rng, rankings, owed = np.random.default_rng(0), [], []
+        for now in range(240):
+            x = rng.normal()
+            answer = service.decide(name, context={"x": x}, timestamp=now)
+            rankings.append((answer["ranking"], answer["model_version"]))
+            owed.append((answer["decision_id"], float((x > 0) == (answer["arm"] == "a"))))
+            if len(owed) > 15:
+                service.reward(*owed.pop(0), timestamp=now)
+            if now % 10 == 9:
+                service.sync(name)
+            interrupt(now)
+        return rankings
+
+    def crash(now):
+        if now == 64:  # leaves a checkpoint between two syncs
+            stop_gracefully(fragile)
+            fragile.start()
+        if now == 155:  # loses what was learned since then
+            fragile.kill()
+            fragile.start()
+
+    with Service(tmp_path) as fragile:
+        assert run(fragile, crash) == run(service, lambda _: None)
+
+
+def test_decisions_go_on_without_a_learner_and_a_killed_one_is_replaced(tmp_path):
+    with Service(tmp_path, sync_timeout_seconds=1) as service:
+
+        def synced():
+            return service.client.post("/bandits/b/sync").is_success
+
+        service.put("b", missing_reward=None)
+        eventually(synced)
+        service.learner().suspend()
+        service.teach("b", {"a": 1, "b": 2})
+        assert service.client.post("/bandits/b/sync").status_code == 504
+        service.learner().kill()
+        eventually(synced)
+        assert estimates(service.decide("b")) == pytest.approx({"a": 1, "b": 2}, abs=0.1)
+
+
+def test_damaged_snapshots_and_checkpoints_are_replaced_from_what_is_left(tmp_path):
+    with Service(tmp_path) as service:
+        service.put("b", missing_reward=None, policy="lin-ucb")
+        service.teach("b", {"a": 1, "b": 2})
+        service.sync("b")
+        before = estimates(service.decide("b"))
+        stop_gracefully(service)
+
+        (tmp_path / "snapshots/1.safetensors").write_bytes(b"damaged")
+        service.start()
+        assert estimates(service.decide("b")) == before, "the checkpoint serves at once"
+        stop_gracefully(service)
+
+        shutil.rmtree(tmp_path / "snapshots")
+        with closing(sqlite3.connect(tmp_path / "belated.db")) as connection, connection:
+            connection.execute("UPDATE checkpoint_parts SET data = zeroblob(100)")
+        service.start()
+        service.sync("b")
+        assert estimates(service.decide("b")) == pytest.approx(before, abs=0.01)
+
+
+def test_snapshots_of_a_database_that_was_removed_are_not_served(tmp_path):
+    with Service(tmp_path) as service:
+        service.teach("old", {"a": 1, "b": 2})
+        service.sync("old")
+        stop_gracefully(service)
+        for path in tmp_path.glob("belated.db*"):
+            path.unlink()
+        service.start()
+        assert estimates(service.decide("new")) == {"a": None, "b": None}
