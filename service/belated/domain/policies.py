@@ -13,11 +13,12 @@ NonNegative = Annotated[float, Field(ge=0, le=1e6)]
 class Learned(Input):
     memory_rows: Annotated[int, Field(ge=100, le=1_000_000)] = 50_000
     """How many decisions replay memory holds. Beyond that it keeps a weighted sample."""
+    regularization: Positive = 0.25
+    """The paper's λ: where Z starts, and the pull of the weights towards their initial values."""
 
 
 class Linear(Learned):
-    regularization: Positive = 0.25
-    """The paper's λ: the ridge penalty, and where Z starts."""
+    """Ridge regression."""
 
 
 class Neural(Learned):
@@ -27,8 +28,6 @@ class Neural(Learned):
     """The paper's L: the layers, counting the output."""
     design: Literal["last-layer", "diagonal"] = "last-layer"
     """The part of Z that is kept: all of it for the last layer, or its diagonal for every layer."""
-    regularization: Positive = 1.0
-    """The paper's λ: where Z starts, and the pull of the weights towards their initial values."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.005
     """The paper's η."""
     batch_size: Annotated[int, Field(ge=1, le=4096)] = 64
@@ -43,7 +42,7 @@ class Ucb(Input):
 
 
 class Thompson(Input):
-    nu: NonNegative = 0.5
+    nu: NonNegative = 0.35
     """The paper's ν: the factor on the spread of each arm's draw."""
 
 
@@ -65,6 +64,7 @@ class LinUcb(Linear, Ucb):
 
 class LinTs(Linear, Thompson):
     name: Literal["lin-ts"] = "lin-ts"
+    nu: NonNegative = 0.5
 
 
 class NeuralUcb(Neural, Ucb):

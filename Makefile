@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+TORCH := torch==2.13.0
+TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/belated-sim run mnist --offline --rounds 5000 \
+		--policy neural-ts --policy lin-ucb --policy uniform
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# On Linux the default torch is a CUDA build of several GB, so the CPU build is tried first.
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+ifeq ($(shell uname),Linux)
+	$(BIN)/pip install --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null \
+		|| $(BIN)/pip install --quiet --no-deps '$(TORCH)+cpu' --index-url $(TORCH_CPU_INDEX) \
+		|| echo 'No CPU build of torch is within reach, so the default one will be installed.'
+endif
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev]'
+	touch $@
