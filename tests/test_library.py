@@ -34,6 +34,14 @@ def test_a_retry_gets_the_first_answer():
         bandit.decide(decision_id="x", context={"other": 1})
 
 
+def test_under_replay_a_retry_does_not_shift_later_draws():
+    def arms(ids):
+        bandit = Bandit(arms=list("abcdef"), replay=True, seed=0)
+        return {each: bandit.decide(decision_id=each, timestamp=0)["arm"] for each in ids}
+
+    assert arms([1, 2, 2, 1, *range(3, 20)]) == arms(range(1, 20))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

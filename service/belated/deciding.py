@@ -10,6 +10,7 @@ from belated.domain.decisions import Decision, Ranked, fingerprint
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import Arm
 from belated.domain.limits import Limits, enforce
+from belated.domain.policies.base import Learned
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
 from belated.exploration.draws import Repeats, pick, uniform
@@ -25,7 +26,7 @@ class Question:
     settings: Settings
     time: float
     context: Features
-    arms: Sequence[Arm]
+    arms_json: str
     arm_features: dict[str, Features]
 
 
@@ -35,7 +36,7 @@ class Examiner:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._reader = FeatureReader(limits)
-        self._arms = 0
+        self._arms = self._arm_bytes = 0
 
     def examine(self, request: DecideRequest, settings: Settings, clock: float) -> Question:
         time = settings.arrival_time(request.timestamp, clock)
@@ -43,7 +44,15 @@ class Examiner:
         if not arms:
             raise InvalidInput("arms: list them here, or in the bandit's settings")
         context = self._reader.read(request.context, "context")
-        return Question(request, settings, time, context, arms, self.read_arms(arms))
+        features = self.read_arms(arms)
+        if isinstance(settings.policy, Learned):
+            columns = context.size() + max(arm.size() for arm in features.values())
+            settings.policy.check_size(columns, len(arms))
+        spelled = _json([arm.spelled() for arm in arms])
+        # The settings' arms are logged with every decision, so a small batch could be vast.
+        self._arm_bytes += len(spelled)
+        enforce(8 * self._limits.max_body_bytes, self._arm_bytes, "arms", "bytes in one call")
+        return Question(request, settings, time, context, spelled, features)
 
     def read_arms(self, arms: Sequence[Arm]) -> dict[str, Features]:
         enforce(self._limits.max_arms, len(arms), "arms", "arms in a decision")
@@ -59,11 +68,12 @@ def decide(question: Question, snapshot: Snapshot, repeats: Repeats, new_id: str
     """Draws an arm from exactly the probabilities that are reported."""
     request, settings = question.request, question.settings
     decision_id = request.decision_id or new_id
-    context = _json(request.context or {})
-    arms = _json([arm.spelled() for arm in question.arms])
+    context, arms = _json(request.context or {}), question.arms_json
 
     if settings.replay:
-        key = repeats.distinguish(fingerprint(context, arms, request.timestamp))
+        key = repeats.distinguish(
+            fingerprint(context, arms, request.timestamp), request.decision_id
+        )
     else:
         key = decision_id.encode()
     ranking = _rank(question, snapshot, uniform(settings.seed, key))
@@ -87,14 +97,15 @@ def decide(question: Question, snapshot: Snapshot, repeats: Repeats, new_id: str
 def _rank(question: Question, snapshot: Snapshot, draw: float) -> list[Ranked]:
     """The chosen arm, then the rest by estimate."""
     arms = sorted(question.arm_features)  # so that the order they were sent in changes nothing
-    even = np.full(len(arms), 1 / len(arms))
+    even = 1 / len(arms)
     if snapshot.scorer:
         features = [question.arm_features[arm] for arm in arms]
         chances, scores = snapshot.scorer.score(question.context, arms, features)
-        chances += question.settings.min_exploration * (even - chances)
+        if share := question.settings.min_exploration:
+            chances += share * (even - chances)
         estimates = scores.tolist()
     else:
-        chances, estimates = even, [None] * len(arms)
+        chances, estimates = np.full(len(arms), even), [None] * len(arms)
 
     ranking: list[Ranked] = [
         {"arm": arm, "probability": chance, "estimate": estimate}

@@ -3,7 +3,7 @@
 import secrets
 import time
 import uuid
-from collections import defaultdict
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +30,13 @@ class Bandit:
     def __init__(self, **settings: Any) -> None:
         self._settings = parse(Settings, settings).seeded(secrets.randbits(32))
         self._limits = Limits()
+        self._warned: set[str] = set()
         self._learner = Learner.start(self._settings)
         self._snapshot = Snapshot()
         self._repeats = Repeats()
         self._decisions: dict[str, tuple[Decision, Decided]] = {}
-        self._rewards: dict[str, list[rewards.Reward]] = defaultdict(list)
+        self._ledgers: dict[str, rewards.Ledger] = {}
+        self._warn()
 
     def decide(
         self,
@@ -87,13 +89,11 @@ class Bandit:
         if request.decision_id not in self._decisions:
             raise unknown_decision(request.decision_id)
         _, decided = self._decisions[request.decision_id]
-        earlier = self._rewards[request.decision_id]
-        verdict = rewards.judge(request, earlier, decided.time, self._settings, time.time())
-        if verdict.status != "duplicate":
-            earlier.append(verdict.reward)
-            if self._learner:
-                arrival = verdict.reward.received_at
-                self._learner.observe(Rewarded(decided, arrival, verdict.total, verdict.first))
+        ledger = self._ledgers.setdefault(request.decision_id, rewards.Ledger(decided.time))
+        verdict = ledger.report(request, self._settings, time.time())
+        if verdict.reward and self._learner:
+            arrival = verdict.reward.received_at
+            self._learner.observe(Rewarded(decided, arrival, verdict.total, verdict.first))
         return verdict.status
 
     def sync(self) -> int:
@@ -102,4 +102,11 @@ class Bandit:
             self._learner.observe(Synced(None if self._settings.replay else time.time()))
             if self._learner.update():
                 self._snapshot = Snapshot(self._snapshot.version + 1, self._learner.scorer())
+                self._warn()
         return self._snapshot.version
+
+    def _warn(self) -> None:
+        for message in self._settings.warnings(self._snapshot.feature_count):
+            if message not in self._warned:
+                self._warned.add(message)
+                warnings.warn(message, stacklevel=3)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Protocol
 
 import numpy as np
 
@@ -14,12 +15,17 @@ class Shape(StrEnum):
     PARETO = "pareto"
 
 
+class Delay(Protocol):
+    def draw(self, rng: np.random.Generator, now: int, rounds: int) -> int | None:
+        """For the decision at round `now` of `rounds`. None if its reward never arrives."""
+
+
 @dataclass(frozen=True)
-class Delay:
+class RandomDelay:
     shape: Shape
     mean: float
 
-    def draw(self, rng: np.random.Generator) -> int:
+    def draw(self, rng: np.random.Generator, now: int, rounds: int) -> int:
         """Rounded up, since a reward is seen at the end of the round in which it arrives."""
         if self.shape is Shape.NONE or self.mean == 0:
             return 0

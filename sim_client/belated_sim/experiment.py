@@ -14,7 +14,7 @@ from belated_sim.errors import SimulationError
 from belated_sim.local_service import local_service
 from belated_sim.players import HttpPlayer, InProcessPlayer, Player
 from belated_sim.problems import Json
-from belated_sim.replay import Game
+from belated_sim.replay import Game, Step
 
 NewPlayer = Callable[[Json], Player]
 
@@ -25,7 +25,7 @@ _TIMEOUT_SECONDS = 90  # longer than a sync may take
 class Run:
     policy: str  # a name, or a JSON object
     seed: int
-    regrets: list[float] = field(default_factory=list)  # of each round
+    steps: list[Step] = field(default_factory=list)
 
 
 @contextmanager
@@ -50,9 +50,9 @@ def players(url: str | None, *, in_process: bool, keep: bool) -> Iterator[NewPla
 
 def replay(game: Game, runs: Sequence[Run], new_player: NewPlayer) -> Iterator[Run]:
     """Plays the runs one after another, and yields after each round."""
-    for run, regrets in _start(game, runs, new_player):
-        for regret in regrets:
-            run.regrets.append(regret)
+    for run, steps in _start(game, runs, new_player):
+        for step in steps:
+            run.steps.append(step)
             yield run
 
 
@@ -60,15 +60,15 @@ def play_live(game: Game, runs: Sequence[Run], new_player: NewPlayer, rate: floa
     """Plays the runs side by side, each at `rate` rounds a second."""
     started, began = _start(game, runs, new_player), time.monotonic()
     for now in range(game.rounds):
-        for run, regrets in started:
+        for run, steps in started:
             time.sleep(max(began + now / rate - time.monotonic(), 0))
-            run.regrets.append(next(regrets))
+            run.steps.append(next(steps))
             yield run
 
 
 def _start(
     game: Game, runs: Sequence[Run], new_player: NewPlayer
-) -> list[tuple[Run, Iterator[float]]]:
+) -> list[tuple[Run, Iterator[Step]]]:
     """All at once, so that a mistyped policy is refused before any other has been waited for."""
     return [
         (run, game.play(new_player(game.settings(_read_policy(run.policy), run.seed)), run.seed))

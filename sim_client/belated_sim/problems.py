@@ -19,9 +19,6 @@ class Round:
     means: dict[str, float]  # what each arm pays on average
     rewards: dict[str, float]  # what it would pay this time
 
-    def regret(self, arm: str) -> float:
-        return max(self.means.values()) - self.means[arm]
-
 
 class Problem(Protocol):
     @property
@@ -37,7 +34,7 @@ class Classification:
 
     name: str
     labels: Sequence[str]
-    context: Callable[[int], Json]
+    context: Callable[[int], Json]  # of a row
     noise_variance: float = NOISE_VARIANCE
 
     def rounds(self, rng: np.random.Generator) -> Iterator[Round]:

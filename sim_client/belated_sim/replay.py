@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from belated_sim.players import Player
 from belated_sim.problems import Json, Problem
 
 START = 1_767_225_600  # Replayed round t happens t seconds after this.
+
+
+class Step(NamedTuple):
+    regret: float
+    best: float  # the best arm's mean reward
 
 
 @dataclass(frozen=True)
@@ -30,16 +36,20 @@ class Game:
             "missing_reward": 0 if self.successes_only else None,
         }
 
-    def play(self, player: Player, seed: int) -> Iterator[float]:
-        """Yields each round's regret. One seed gives every player the same rounds and delays."""
+    def play(self, player: Player, seed: int) -> Iterator[Step]:
+        """One seed gives every player the same rounds and delays."""
         problem_rng, delay_rng = np.random.default_rng(seed).spawn(2)
         pending: list[tuple[int, int, Json]] = []
         for now, this in zip(range(self.rounds), self.problem.rounds(problem_rng), strict=False):
             request = {"context": this.context, "arms": this.arms, "top": 1, **self._at(now)}
             answer = player.decide(request)
 
-            due, reward = now + self.delay.draw(delay_rng), this.rewards[answer["arm"]]
-            if reward or not self.successes_only:
+            delay, reward = (
+                self.delay.draw(delay_rng, now, self.rounds),
+                this.rewards[answer["arm"]],
+            )
+            if delay is not None and (reward or not self.successes_only):
+                due = now + delay
                 report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
                 heapq.heappush(pending, (due, now, report))
 
@@ -48,7 +58,8 @@ class Game:
             elif (now + 1) % self.sync_every == 0:
                 player.reward(_arrived(pending, now))
                 player.sync()
-            yield this.regret(answer["arm"])
+            best = max(this.means.values())
+            yield Step(best - this.means[answer["arm"]], best)
 
     def _at(self, round_number: int) -> Json:
         return {} if self.live else {"timestamp": START + round_number}

@@ -6,39 +6,38 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from rich.table import Column, Table
 from rich.text import Text
 
 from belated_sim.experiment import Run
+from belated_sim.outcomes import Outcomes
 
-Curves = dict[str, NDArray[np.float64]]  # for each policy, (seeds, rounds) of cumulative regret
 
-
-def curves(runs: Sequence[Run]) -> Curves:
-    rounds = min(len(run.regrets) for run in runs)
-    by_policy = defaultdict(list)
+def by_policy(runs: Sequence[Run]) -> dict[str, Outcomes]:
+    rounds = min(len(run.steps) for run in runs)
+    steps = defaultdict(list)
     for run in runs:
-        by_policy[run.policy].append(np.cumsum(run.regrets[:rounds]))
-    return {policy: np.array(rows) for policy, rows in by_policy.items()}
+        steps[run.policy].append(run.steps[:rounds])
+    return {policy: Outcomes.of(seeds) for policy, seeds in steps.items()}
 
 
-def table(results: Curves) -> Table:
-    numbers = ["Regret", "Std. dev.", "Range", "Seeds", "Per round, last tenth"]
+def table(results: dict[str, Outcomes]) -> Table:
+    numbers = ["Regret", "Std. dev.", "Range", "Per round", "Share of best"]
     summary = Table(
         Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in numbers)
     )
-    for policy, regrets in sorted(results.items(), key=lambda item: item[1][:, -1].mean()):
-        finals, several = regrets[:, -1], len(regrets) > 1
-        last_tenth = np.diff(regrets, prepend=0)[:, -max(regrets.shape[1] // 10, 1) :]
+    for policy, outcomes in sorted(results.items(), key=lambda item: item[1].regret[:, -1].mean()):
+        finals = outcomes.regret[:, -1]
         summary.add_row(
             Text(policy),
             f"{finals.mean():,.0f}",
-            f"{finals.std(ddof=1):,.0f}" if several else "-",
-            f"{finals.min():,.0f} to {finals.max():,.0f}" if several else "-",
-            str(len(regrets)),
-            f"{last_tenth.mean():.3f}",
+            f"{finals.std(ddof=1):,.0f}" if len(finals) > 1 else "-",
+            f"{finals.min():,.0f} to {finals.max():,.0f}" if len(finals) > 1 else "-",
+            f"{outcomes.per_round_regret[:, -1].mean():.3f}",
+            f"{outcomes.reward_ratio[:, -1].mean():.1%}",
         )
     return summary
 
@@ -46,28 +45,36 @@ def table(results: Curves) -> Table:
 def write_csv(runs: Sequence[Run], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["policy", "seed", "round", "cumulative_regret"])
+        measures = ["cumulative_regret", "per_round_regret", "reward_ratio"]
+        writer.writerow(["policy", "seed", "round", *measures])
         for run in runs:
-            for number, regret in enumerate(np.cumsum(run.regrets), 1):
-                writer.writerow([run.policy, run.seed, number, f"{regret:.10g}"])
+            one = Outcomes.of([run.steps])
+            rows = np.vstack([one.rounds, one.regret, one.per_round_regret, one.reward_ratio]).T
+            writer.writerows([run.policy, run.seed, *(f"{x:.10g}" for x in row)] for row in rows)
 
 
-def plot(results: Curves, title: str, path: Path) -> None:
+def plot(results: dict[str, Outcomes], title: str, path: Path) -> None:
     """Each policy's mean regret, in a band of one standard deviation over the seeds."""
     figure = Figure(figsize=(7.5, 4.5), dpi=120, layout="constrained")
     axes = figure.subplots()
-    for policy, regrets in results.items():
-        rounds, mean = np.arange(1, regrets.shape[1] + 1), regrets.mean(axis=0)
-        [line] = axes.plot(rounds, mean, label=f"{policy}: {mean[-1]:,.0f}")
-        if len(regrets) > 1:
-            spread = regrets.std(axis=0, ddof=1)
-            axes.fill_between(
-                rounds, mean - spread, mean + spread, color=line.get_color(), alpha=0.2, linewidth=0
-            )
+    for policy, outcomes in results.items():
+        mean = outcomes.regret.mean(axis=0)
+        spread = outcomes.regret.std(axis=0, ddof=1) if len(outcomes.regret) > 1 else 0
+        draw_band(axes, outcomes.rounds, mean, spread, f"{policy}: {mean[-1]:,.0f}")
     axes.set(title=title, xlabel="Round", ylabel="Cumulative regret (lower is better)")
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
+    tidy(axes)
+    figure.savefig(path)
+
+
+def draw_band(axes: Axes, x: ArrayLike, mean: ArrayLike, margin: ArrayLike, label: str) -> None:
+    [line] = axes.plot(x, mean, label=label)
+    low, high = np.subtract(mean, margin), np.add(mean, margin)
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+
+
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False)
-    figure.savefig(path)
+    axes.legend(edgecolor="none", fontsize="small")

@@ -81,6 +81,24 @@ def test_a_deleted_bandit_is_gone_and_its_name_starts_afresh(service, name):
     assert service.stats(name)["decisions"] == 1
 
 
+def test_the_paper_preset_fills_in_what_is_not_given(service, name):
+    service.put(name, missing_reward=None)
+    change = {"policy": {"name": "neural-ucb", "preset": "paper", "width": 16}}
+    policy = service.call("PATCH", f"/bandits/{name}", change)["settings"]["policy"]
+    assert {"width": 16, "gamma": "theory", "steps": "t", "nu": 1}.items() <= policy.items()
+    assert service.client.patch(f"/bandits/{name}", json={"missing_reward": 0}).status_code == 422
+
+
+def test_doubtful_settings_and_too_many_dimensions_get_a_warning(service, name):
+    [warning] = service.put(name, policy={"name": "eta2", "pi": "n^-1/2"})["warnings"]
+    assert "consistency" in warning
+    assert service.put(name, policy="eta2", missing_reward=None)["warnings"] == []
+    service.reward(service.decide(name, context={"v": [0.5] * 20})["decision_id"], 1)
+    service.sync(name)
+    [warning] = service.call("GET", f"/bandits/{name}")["warnings"]
+    assert "20 dimensions" in warning
+
+
 def test_an_operator_can_limit_bandits_and_turn_off_creation_on_first_use(tmp_path):
     with Service(tmp_path, auto_create=False, max_bandits=1) as service:
         assert service.client.post("/decide", json={"arms": ["a"]}).status_code == 404

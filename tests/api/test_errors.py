@@ -65,6 +65,12 @@ CASES = [
     (put('{"policy": {"name": "lin-ucb", "gama": 1}}'), 422, "did you mean 'gamma'"),
     (put('{"policy": {"name": "neural-ts", "width": 0}}'), 422, "width:"),
     (put('{"policy": {"nu": 1}}'), 422, "policy:"),
+    (put('{"policy": {"name": %s}}' % ("[" * 1010 + "]" * 1010)), 422, "policy:"),
+    (put('{"policy": {"name": "eta1", "pi": "1/n"}}'), 422, "pi: must be like"),
+    (put('{"policy": {"name": "neural-ts", "preset": "paper"}}'), 422, "missing_reward:"),
+    (put('{"policy": {"name": "neural-ts", "network": "paper", "width": 3}}'), 422, "even"),
+    (put('{"policy": {"name": "neural-ts", "design": "full", "depth": 3}}'), 422, "at most 4,096"),
+    (decide(f'"context": {{"{"k" * 1000}": {[[1]] * 200_000}}}'), 413, "context: over the limit"),
     (put('{"min_exploration": 1.5}'), 422, "min_exploration:"),
     (put('{"arms": [{"id": "a", "features": {"x": NaN}}]}'), 422, "arms.0.features.x:"),
     (("PUT", "/bandits/two words", "{}"), 422, "name:"),
@@ -101,6 +107,21 @@ def test_the_deepest_legal_nesting_is_accepted(service, name):
 def test_a_body_of_undeclared_length_is_limited_too(service):
     chunks = (b" " * 2**20 for _ in range(9))
     assert service.client.post("/decide", content=chunks, headers=JSON).status_code == 413
+
+
+def test_the_settings_arms_count_towards_the_size_of_a_call(service, name):
+    service.put(name, arms=[{"id": "a", "features": {"text": "x" * 2**20}}])
+    response = service.client.post("/decide/batch", json={"requests": [{"bandit": name}] * 100})
+    assert (response.status_code, service.stats(name)["decisions"]) == (413, 0)
+
+
+def test_a_full_design_that_cannot_fit_is_refused_with_the_reason(service, name):
+    service.put(name, policy={"name": "neural-ucb", "design": "full", "width": 16})
+    assert service.decide(name, context={"v": [1] * 100})["probability"] == 0.5
+    request = {"bandit": name, "arms": ["a", "b"], "context": {"v": [1] * 784}}
+    assert (
+        "784 features and 2 arms" in service.client.post("/decide", json=request).json()["detail"]
+    )
 
 
 def test_a_form_post_is_told_which_header_to_send(service):

@@ -1,66 +1,65 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from belated.domain.requests import RewardRequest
-from belated.domain.rewards import judge, total
+from belated.domain.rewards import Ledger
 from belated.domain.settings import Settings
 
 LIVE = Settings(reward_window_seconds=100)
 REPLAY = Settings(reward_window_seconds=100, replay=True)
 
 
-class Ledger:
-    """The rewards of one decision, made at time 0."""
-
-    def __init__(self, settings=LIVE):
-        self.settings, self.rewards = settings, []
-
-    def report(self, reward, clock=1, **fields):
-        request = RewardRequest(decision_id="d", reward=reward, **fields)
-        verdict = judge(request, self.rewards, 0, self.settings, clock)
-        if verdict.status != "duplicate":
-            self.rewards.append(verdict.reward)
-        return verdict.status, total(self.rewards)
+def report(ledger, reward, clock=1, settings=LIVE, **fields):
+    request = RewardRequest(decision_id="d", reward=reward, **fields)
+    return ledger.report(request, settings, clock).status, ledger.total
 
 
 @given(st.lists(st.tuples(st.sampled_from([None, "a", "b"]), st.integers(-3, 3)), min_size=1))
 def test_the_total_is_the_sum_of_the_latest_value_of_each_id(reports):
-    ledger, latest = Ledger(), {}
+    ledger, latest = Ledger(0), {}
     for reward_id, value in reports:
         expected = "duplicate" if latest.get(reward_id) == value else "recorded"
         latest[reward_id] = value
-        assert ledger.report(value, reward_id=reward_id) == (expected, sum(latest.values()))
+        assert report(ledger, value, reward_id=reward_id) == (expected, sum(latest.values()))
 
 
 def test_a_new_reward_after_the_window_is_kept_but_not_counted():
-    ledger = Ledger()
-    assert ledger.report(5, clock=101) == ("late", None)
-    assert ledger.report(5, clock=102) == ("duplicate", None)
-    assert ledger.report(6, clock=103) == ("late", None)
+    ledger = Ledger(0)
+    assert report(ledger, 5, clock=101) == ("late", None)
+    assert report(ledger, 5, clock=102) == ("duplicate", None)
+    assert report(ledger, 6, clock=103) == ("late", None)
 
 
 def test_what_counts_is_when_it_happened():
-    ledger = Ledger()
-    assert ledger.report(5, clock=900) == ("late", None)
-    assert ledger.report(5, clock=901, occurred_at=100) == ("recorded", 5)
+    ledger = Ledger(0)
+    assert report(ledger, 5, clock=900) == ("late", None)
+    assert report(ledger, 5, clock=901, occurred_at=100) == ("recorded", 5)
 
 
 def test_a_correction_applies_at_any_time():
-    ledger = Ledger()
-    ledger.report(5, reward_id="order")
-    assert ledger.report(0, clock=9999, reward_id="order") == ("recorded", 0)
+    ledger = Ledger(0)
+    report(ledger, 5, reward_id="order")
+    assert report(ledger, 0, clock=9999, reward_id="order") == ("recorded", 0)
 
 
 def test_a_correction_wins_after_the_clock_steps_back():
-    ledger = Ledger()
-    ledger.report(5, clock=50)
-    assert ledger.report(2, clock=10) == ("recorded", 2)
+    ledger = Ledger(0)
+    report(ledger, 5, clock=50)
+    assert report(ledger, 2, clock=10) == ("recorded", 2)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_under_replay_the_latest_timestamp_wins_in_any_order(order):
-    ledger = Ledger(REPLAY)
-    for value, timestamp in [(5, 10), (2, 20)][::order]:
-        ledger.report(value, timestamp=timestamp)
-    assert total(ledger.rewards) == 2
+@pytest.mark.parametrize(
+    ("reports", "total"),
+    [([(10, 5), (20, 2)], 2), ([(10, 1), (20, 0), (30, 1)], 1), ([(5, 10), (500, 0)], 0)],
+    ids=["correction", "and back again", "refund after the window"],
+)
+def test_under_replay_the_latest_timestamp_wins_in_any_order(reports, total):
+    for order in itertools.permutations(reports):
+        ledger, logged = Ledger(0), []
+        for timestamp, value in order:
+            request = RewardRequest(decision_id="d", reward=value, timestamp=timestamp)
+            logged.append(ledger.report(request, REPLAY, clock=0).reward)
+        assert ledger.total == Ledger(0, logged).total == total

@@ -58,14 +58,15 @@ def test_z_gains_the_gradient_at_the_weights_of_the_moment_the_reward_is_reveale
     teach(learner, range(102, 110))
     scorer = learner.scorer()
     head = scorer.heads["a"]
-    before = np.linalg.inv(learner.trainer.design.own[head])
+    before = np.linalg.inv(learner.trainer.design.blocks.own[head])
 
     learner.observe(rewarded(slow, 0, time=110))
     learner.update()
 
     row = scorer.encoder.encode(FeatureReader().read({"x": 3}), [Features()])
-    [g] = scorer.model.network.layer_inputs(row)[-1]
-    gain = np.linalg.inv(learner.trainer.design.own[head]) - before
+    _, gradient = scorer.model.network.evaluate(row, np.array([head]))
+    [g] = gradient[-1].inputs
+    gain = np.linalg.inv(learner.trainer.design.blocks.own[head]) - before
     assert gain == pytest.approx(np.outer(g, g), abs=1e-5)
 
 
@@ -75,6 +76,35 @@ def test_correcting_an_absurd_reward_undoes_it():
         mended.observe(rewarded(decided(2, "a", {"x": 2}), total, first=False))
         mended.update()
     assert score(mended, "a", {"x": 2}) == pytest.approx(score(sound, "a", {"x": 2}), abs=1e-5)
+
+
+@pytest.mark.parametrize("policy", ["neural-ts", "lin-ts"])
+def test_the_model_changes_only_when_an_update_says_so(policy):
+    learner = start(policy=policy)
+    made = [decided(number, "ab"[number % 2], time=0) for number in range(1, 41)]
+    for event in [*made, *(rewarded(decision, 1, time=100) for decision in made[:10])]:
+        learner.observe(event)
+    assert learner.update()
+    before = pack(learner.scorer())
+    learner.observe(decided(41, "new arm, too young to count", time=100))
+    assert not learner.update()
+    assert pack(learner.scorer()) == before
+
+
+def test_training_that_diverges_leaves_a_working_model(caplog):
+    policy = {"name": "neural-ts", "learning_rate": 1, "depth": 8, "batch_size": 8}
+    learner = start(policy=policy, missing_reward=None)
+    for first in range(1, 60, 2):
+        teach(learner, [first, first + 1])
+        assert 0 <= score(learner, "a", {"x": 1}) <= 1
+    assert "Lower the learning_rate" in caplog.text
+
+
+def test_an_update_does_bounded_work_and_the_rest_is_done_later():
+    policy = {"name": "neural-ts", "width": 512, "depth": 4, "batch_size": 1024}
+    learner = teach(start(policy=policy | {"steps_per_reward": 100}, missing_reward=None), [1, 2])
+    assert learner.trainer.steps < 50
+    assert learner.trainer.steps + learner.trainer.owed == 200
 
 
 def test_refunding_the_only_reward_leaves_no_model():

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-
 from belated.learning.design import DiagonalDesign, LastLayerDesign
 from belated.learning.train_nn import forward
+
 from belated.models.neural import Network, NeuralModel
 
 INPUTS, WIDTH, HEADS, PENALTY = 5, 7, 4, 0.7

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from belated_sim.delays import Delay, Shape
+from belated_sim.delays import RandomDelay, Shape
 from belated_sim.players import HttpPlayer, InProcessPlayer
 from belated_sim.problems import Classification
 from belated_sim.replay import START, Game
@@ -14,7 +14,7 @@ PROBLEM = Classification(
     [str(point[:3].argmax()) for point in POINTS],
     lambda row: {"point": POINTS[row].tolist(), "side": str(POINTS[row, 0] > 0)},
 )
-GAME = Game(PROBLEM, Delay(Shape.EXPONENTIAL, 20), rounds=300)
+GAME = Game(PROBLEM, RandomDelay(Shape.EXPONENTIAL, 20), rounds=300)
 
 
 class Recorder:
@@ -38,10 +38,11 @@ class Recorder:
 
 def record(game, player):
     recorder = Recorder(player)
-    recorder.regrets = list(game.play(recorder, seed=5))
+    recorder.regrets = [step.regret for step in game.play(recorder, seed=5)]
     return recorder
 
 
+@pytest.mark.filterwarnings("ignore:the features have")
 @pytest.mark.parametrize(
     ("policy", "successes_only"),
     [
@@ -49,6 +50,8 @@ def record(game, player):
         ({"name": "neural-ucb", "design": "diagonal"}, False),
         ({"name": "neural-ts", "memory_rows": 100}, True),
         ("lin-ts", True),
+        ({"name": "neural-ts", "preset": "paper", "width": 4}, False),
+        ({"name": "eta1", "estimator": "histogram"}, False),
         ("uniform", False),
     ],
     ids=str,

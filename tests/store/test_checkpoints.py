@@ -26,7 +26,7 @@ def test_the_newest_two_are_kept_whole_and_an_unfinished_one_is_never_read(datab
         found = checkpoints.newest_first(connection, bandit.id)
         assert [checkpoint.position for checkpoint in found] == [3, 2]
         assert checkpoints.load(connection, found[1], "learner") == data
-        assert checkpoints.positions(connection) == {bandit.id: 3}
+        assert checkpoints.latest(connection) == {bandit.id: found[0]}
 
 
 def test_a_deletion_that_a_crash_interrupted_is_finished(database):

@@ -16,9 +16,7 @@ class Decided:
 class Rewarded:
     decision: Decided
     time: float
-    total: (
-        float | None
-    )  # the decision's new total; None for a late reward, which only tells the time
+    total: float | None  # the decision's new total; None if this reward only tells the time
     first: bool  # whether no reward counted before this one
 
 

@@ -1,14 +1,19 @@
 """How the rewards reported for one decision become its total."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
 from belated.domain.requests import RewardRequest
 from belated.domain.settings import Settings
 
 Status = Literal["recorded", "duplicate", "late"]
+
+_ARRIVAL = attrgetter("received_at")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,44 +28,49 @@ class Reward:
 @dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
-    reward: Reward  # to be kept, unless it is a duplicate
-    total: float | None  # the decision's new total; None for a reward that does not count
-    first: bool  # whether no reward counted before this one
+    reward: Reward | None  # what is to be logged
+    total: float | None = None  # the decision's new total, if this reward counts
+    first: bool = False  # whether no reward counted before this one
 
 
-def judge(
-    request: RewardRequest,
-    earlier: Sequence[Reward],
-    decided_at: float,
-    settings: Settings,
-    clock: float,
-) -> Verdict:
-    """What a report means, given the decision's earlier rewards."""
-    received_at = settings.arrival_time(request.timestamp, clock)
-    same_id = [reward for reward in earlier if reward.reward_id == request.reward_id]
-    if not settings.replay:
-        # A correction must win even if the server's clock has stepped back.
-        received_at = max([received_at, *(reward.received_at for reward in same_id)])
-    occurred_at = received_at if request.occurred_at is None else request.occurred_at
+class Ledger:
+    """The rewards of one decision."""
 
-    counted = [reward for reward in same_id if not reward.late]
-    late = not counted and occurred_at - decided_at > settings.reward_window_seconds
-    reward = Reward(request.reward_id, request.reward, occurred_at, received_at, late)
+    def __init__(self, decided_at: float, logged: Iterable[Reward] = ()) -> None:
+        self._decided_at = decided_at
+        self._histories: dict[str | None, list[Reward]] = defaultdict(list)  # in order of arrival
+        self._counting: dict[str | None, float] = {}
+        for reward in logged:
+            self._keep(reward)
 
-    comparable = _by_arrival(same_id if late else counted)
-    before = [other for other in comparable if other.received_at <= received_at]
-    if before and before[-1].value == reward.value:
-        return Verdict("duplicate", reward, None, first=False)
-    if late:
-        return Verdict("late", reward, None, first=False)
-    return Verdict("recorded", reward, total([*earlier, reward]), first=total(earlier) is None)
+    @property
+    def total(self) -> float | None:
+        """The sum, over reward ids, of the latest value of each. None if no reward counts."""
+        return math.fsum(self._counting.values()) if self._counting else None
 
+    def report(self, request: RewardRequest, settings: Settings, clock: float) -> Verdict:
+        received_at = settings.arrival_time(request.timestamp, clock)
+        history = self._histories[request.reward_id]
+        if history and not settings.replay:
+            # A correction must win even if the server's clock has stepped back.
+            received_at = max(received_at, history[-1].received_at)
+        occurred_at = received_at if request.occurred_at is None else request.occurred_at
+        corrects = request.reward_id in self._counting
+        late = not corrects and occurred_at - self._decided_at > settings.reward_window_seconds
+        reward = Reward(request.reward_id, request.reward, occurred_at, received_at, late)
 
-def total(rewards: Sequence[Reward]) -> float | None:
-    """The sum, over reward ids, of the latest value of each. None if no reward counts."""
-    latest = {reward.reward_id: reward.value for reward in _by_arrival(rewards) if not reward.late}
-    return math.fsum(latest.values()) if latest else None
+        place = bisect_right(history, received_at, key=_ARRIVAL)
+        if place and (late or corrects) and history[place - 1].value == reward.value:
+            if not settings.replay or history[place - 1].received_at == received_at:
+                return Verdict("duplicate", None)
+            self._keep(reward)  # A report from between the two may yet be replayed.
+            return Verdict("duplicate", reward)
+        first = not self._counting
+        self._keep(reward)
+        return Verdict("late", reward) if late else Verdict("recorded", reward, self.total, first)
 
-
-def _by_arrival(rewards: Sequence[Reward]) -> list[Reward]:
-    return sorted(rewards, key=lambda reward: reward.received_at)
+    def _keep(self, reward: Reward) -> None:
+        history = self._histories[reward.reward_id]
+        insort(history, reward, key=_ARRIVAL)
+        if not reward.late:
+            self._counting[reward.reward_id] = history[-1].value

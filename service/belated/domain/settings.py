@@ -1,12 +1,14 @@
 """A bandit's settings."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, model_validator
 
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import Arm, Arms, JsonObject, RewardValue
 from belated.domain.policies import Auto, Policy
+from belated.domain.policies.base import Learned
+from belated.domain.policies.neural import Neural
 from belated.domain.validation import Input
 
 _SHAPING_THE_MODEL = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
@@ -31,6 +33,20 @@ class Settings(Input):
     @field_serializer("arms")
     def _spell_arms(self, arms: list[Arm] | None) -> list[str | JsonObject] | None:
         return [arm.spelled() for arm in arms] if arms else None
+
+    @model_validator(mode="after")
+    def _check_preset(self) -> Self:
+        if (
+            isinstance(self.policy, Neural)
+            and self.policy.preset
+            and self.missing_reward is not None
+        ):
+            raise ValueError("missing_reward: the paper preset needs it to be null")
+        return self
+
+    def warnings(self, columns: int = 0) -> list[str]:
+        """What is doubtful about the policy, for rows of that many features."""
+        return self.policy.warnings(columns) if isinstance(self.policy, Learned) else []
 
     def seeded(self, seed: int | None) -> "Settings":
         """These settings, with `seed` if they have none of their own."""

@@ -2,7 +2,6 @@
 
 import hashlib
 
-import numpy as np
 from cachetools import LRUCache
 
 from belated.archive import Array
@@ -18,8 +17,8 @@ def uniform(seed: int | None, key: bytes) -> float:
 
 def pick(chances: Array, draw: float) -> int:
     """The index that a uniform draw lands on. It is never one whose chance is zero."""
-    bounds = np.cumsum(chances)
-    return int(np.searchsorted(bounds, draw * bounds[-1], side="right"))
+    bounds = chances.cumsum()
+    return int(bounds.searchsorted(draw * bounds[-1], side="right"))
 
 
 class Repeats:
@@ -27,7 +26,14 @@ class Repeats:
 
     def __init__(self) -> None:
         self._counts: LRUCache[bytes, int] = LRUCache(_REQUESTS_REMEMBERED)
+        self._given: LRUCache[str, bytes] = LRUCache(_REQUESTS_REMEMBERED)
 
-    def distinguish(self, fingerprint: bytes) -> bytes:
+    def distinguish(self, fingerprint: bytes, decision_id: str | None) -> bytes:
+        """A retry is not counted, so it does not shift the draws that follow."""
+        if decision_id and (key := self._given.get(decision_id, b"")).startswith(fingerprint):
+            return key
         count = self._counts[fingerprint] = self._counts.get(fingerprint, 0) + 1
-        return b"%b %d" % (fingerprint, count)
+        key = b"%b %d" % (fingerprint, count)
+        if decision_id:
+            self._given[decision_id] = key
+        return key

@@ -1,48 +1,64 @@
-"""Exploration rules. Each gives every arm's chance of being chosen, and draws nothing."""
+"""Exploration rules. Each turns estimates and spreads into every arm's chance of being chosen."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
-from scipy.special import log_ndtr
+from pydantic import Field
+from scipy.special import ndtr
 
 from belated.archive import Array
-from belated.domain.policies import LearningPolicy, Ucb
-
-_TIE = 1e-6  # Scores this close differ by float32 rounding alone.
-_REACH = 4.5  # A normal draw lands further than this from its mean 7 times in a million.
-_GRID = np.linspace(0, 1, 65)
+from belated.exploration.thompson import TIE, chances_of_being_largest
 
 
-def chances(policy: LearningPolicy, estimates: Array, spreads: Array) -> Array:
-    """`spreads` are √(gᵀZ⁻¹g)."""
-    if isinstance(policy, Ucb):
-        return share_among_best(estimates + policy.gamma * spreads)
-    return thompson(estimates, policy.nu * policy.regularization**0.5 * spreads)
+@dataclass(frozen=True)
+class Ucb:
+    gamma: float
+    kind: Literal["ucb"] = "ucb"
+
+    def chances(self, estimates: Array, spreads: Array) -> Array:
+        return _share_among_best(estimates + self.gamma * spreads)
 
 
-def share_among_best(scores: Array) -> Array:
-    best = scores >= scores.max() - _TIE
+@dataclass(frozen=True)
+class Thompson:
+    """Eq. 17 of Moghimi et al.: each arm draws from N(f, ν²·λ·spread²)."""
+
+    nu: float
+    regularization: float
+    kind: Literal["thompson"] = "thompson"
+
+    def chances(self, estimates: Array, spreads: Array) -> Array:
+        return chances_of_being_largest(estimates, self.nu * self.regularization**0.5 * spreads)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Steps 1, 3 and 4 of Arya and Yang. An infinite spread marks an arm not yet heard from."""
+
+    pi: float
+    forced: bool = False
+    nu: float = 0  # Above 0, an arm also gets the chance that it truly beats the leader.
+    kind: Literal["allocation"] = "allocation"
+
+    def chances(self, estimates: Array, spreads: Array) -> Array:
+        unheard = np.isinf(spreads) | self.forced
+        if unheard.any():
+            return unheard / unheard.sum()
+        even = 1 / len(estimates)
+        explored = np.full(len(estimates), min(self.pi, even))
+        if self.nu:
+            leader = estimates.argmax()
+            doubt = ndtr(
+                (estimates - estimates[leader]) / self.nu / np.hypot(spreads, spreads[leader])
+            )
+            explored = np.maximum(explored, 2 * even * doubt)
+        return explored + (1 - explored.sum()) * _share_among_best(estimates)
+
+
+Rule = Annotated[Ucb | Thompson | Allocation, Field(discriminator="kind")]
+
+
+def _share_among_best(scores: Array) -> Array:
+    best = scores >= scores.max() - TIE
     return best / best.sum()
-
-
-def thompson(means: Array, deviations: Array) -> Array:
-    """The chance that each arm's independent normal draw is the largest.
-
-    The largest draw has the distribution Π Φₐ. Its mass in each cell of a grid is shared out by
-    how much each log Φₐ grows across that cell.
-    """
-    deviations = np.maximum(deviations, _TIE)
-    tops = means + _REACH * deviations
-    low, high = (means - _REACH * deviations).max(), tops.max()
-    hopeful = tops > low
-    means, deviations = means[hopeful, None], deviations[hopeful, None]
-
-    # Every hopeful arm straddles `low`, so cells that widen from there resolve each one.
-    knee = _REACH * deviations.min()
-    grid = low + knee * np.sinh(_GRID * np.arcsinh((high - low) / knee))
-    log_below = log_ndtr((grid - means) / deviations)
-    growth = log_below[:, 1:] - log_below[:, :-1]
-    largest_below = np.exp(log_below.sum(axis=0))
-    mass = largest_below[1:] - largest_below[:-1]
-
-    result = np.zeros(len(hopeful))
-    result[hopeful] = growth @ (mass / np.maximum(growth.sum(axis=0), 1e-300))
-    return result / result.sum()

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from belated.archive import Array
+from belated.domain.policies.base import Scaling
 from belated.features.reading import Features
 from belated.features.vocabulary import Vocabulary
 
@@ -15,42 +17,60 @@ Pair = tuple[Features, Features]  # a context, and the features of one arm
 
 @dataclass(frozen=True)
 class Encoder:
-    """A row is a constant 1, then the context's columns, then the arm's."""
+    """A row is the context's columns and then the arm's, after a constant 1 where that helps.
 
+    `scaling` is one of:
+        standard     centred, with a typical length of 1, after the constant
+        unit-length  values as they were sent, each row then divided by its length
+        unit-cube    every value in [0, 1]
+    """
+
+    scaling: Scaling
     context: Vocabulary
     arm: Vocabulary
-    gain: float = 1.0  # gives the features of a typical row a length of 1
+    gain: float = 1.0
 
     @classmethod
-    def fit(cls, sample: Sequence[Pair]) -> Self:
+    def fit(cls, sample: Sequence[Pair], scaling: Scaling = "standard") -> Self:
         encoder = cls(
-            Vocabulary.fit([context for context, _ in sample]),
-            Vocabulary.fit([arm for _, arm in sample]),
+            scaling,
+            Vocabulary.fit([context for context, _ in sample], scaling),
+            Vocabulary.fit([arm for _, arm in sample], scaling),
         )
+        if scaling != "standard":
+            return encoder
         rows = [encoder.encode(context, [arm])[0, 1:] for context, arm in sample[-256:]]
         mean_square = np.mean([row @ row for row in rows]) if rows else 0
         return replace(encoder, gain=float(max(mean_square, 1)) ** -0.5)
 
-    @property
+    @cached_property
+    def feature_count(self) -> int:
+        return len(self.context.columns) + len(self.arm.columns)
+
+    @cached_property
     def width(self) -> int:
-        return 1 + len(self.context.columns) + len(self.arm.columns)
+        return self.feature_count + (self.scaling == "standard" or not self.feature_count)
 
     def encode(self, context: Features, arms: Sequence[Features]) -> Array:
         """One row for each arm."""
-        rows = np.zeros((len(arms), self.width), np.float32)
-        split = 1 + len(self.context.columns)
-        self.context.write(context, rows[0, 1:split])
-        rows[1:, 1:split] = rows[0, 1:split]
+        rows = np.zeros((len(arms), self.width))
+        start = self.width - self.feature_count
+        split = start + len(self.context.columns)
+        self.context.write(context, rows[0, start:split])
+        rows[1:] = rows[0]
         if self.arm.columns:
             for arm, row in zip(arms, rows, strict=True):
                 self.arm.write(arm, row[split:])
-        rows *= self.gain
-        rows[:, 0] = 1
-        return rows
+        if self.scaling == "unit-length":
+            rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-150)
+        if start:
+            rows *= self.gain
+            rows[:, 0] = 1
+        return rows.astype(np.float32)
 
     def column_names(self) -> list[Hashable]:
         return [
-            "constant",
+            *["constant"] * (self.width - self.feature_count),
             *(("context", name) for name in self.context.columns),
             *(("arm", name) for name in self.arm.columns),
         ]

@@ -20,13 +20,24 @@ _NUMBER_TYPES = {int, float, type(None)}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Features:
     """Keyed by dotted path. A missing entry in a vector is NaN."""
 
     numbers: dict[str, float] = field(default_factory=dict)
     categories: set[Category] = field(default_factory=set)
     vectors: dict[str, Array] = field(default_factory=dict)
+
+    def size(self) -> int:
+        return len(self.numbers) + len(self.categories) + sum(map(len, self.vectors.values()))
+
+    def footprint(self) -> int:
+        """Roughly the bytes that this takes in memory."""
+        paths = [*self.numbers, *self.vectors, *(path for path, _ in self.categories)]
+        return 8 * self.size() + 128 * len(paths) + sum(map(len, paths))
+
+
+NO_FEATURES = Features()
 
 
 class FeatureReader:
@@ -38,12 +49,13 @@ class FeatureReader:
 
     def read(self, json: dict[str, Any] | None, source: str = "features") -> Features:
         """`source` names the field that `json` came from, for error messages."""
+        if not json:
+            return NO_FEATURES
         self._source = source
         self._numbers: dict[str, list[float]] = {}
         self._vectors: dict[str, list[Array]] = {}
         self._categories: set[Category] = set()
-        if json:
-            self._read_object(json, "", depth=1)
+        self._read_object(json, "", depth=1)
         return Features(
             {path: math.fsum(found) / len(found) for path, found in self._numbers.items()},
             self._categories,
@@ -51,7 +63,7 @@ class FeatureReader:
         )
 
     def _read_object(self, members: dict[str, Any], prefix: str, depth: int) -> None:
-        self._count(len(members), prefix, depth)
+        self._count(len(members) * _cost_of_a_path(prefix), prefix, depth)
         for key, value in members.items():
             if type(key) is not str:
                 raise self._invalid(prefix + str(key), "keys must be strings")
@@ -78,8 +90,8 @@ class FeatureReader:
             raise self._invalid(path, f"must be plain JSON, not {kind.__name__}")
 
     def _read_list(self, items: list[Any], path: str, depth: int) -> None:
-        self._count(len(items), path, depth)
         kinds = set(map(type, items))
+        self._count(len(items) * (_cost_of_a_path(path) if list in kinds else 1), path, depth)
         if not kinds <= _NUMBER_TYPES:
             for index, item in enumerate(items):
                 # The rows of a matrix keep their places; everything else is pooled.
@@ -119,6 +131,11 @@ class FeatureReader:
     def _invalid(self, path: str, problem: str) -> InvalidInput:
         where = f"{self._source}.{echo(path)}".rstrip(".")
         return InvalidInput(f"{where}: {problem}")
+
+
+def _cost_of_a_path(prefix: str) -> int:
+    """Every path below `prefix` is a copy of it, which a short request could multiply."""
+    return 1 + len(prefix) // 64
 
 
 def _pool(vectors: list[Array]) -> Array:

@@ -32,7 +32,7 @@ class NumberScale:
         return max(-_FURTHEST, min(squashed, _FURTHEST))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class VectorScale:
     """One unit for all entries. A vector of n entries gets the weight of √n numbers."""
 
@@ -54,12 +54,45 @@ class VectorScale:
         unit = _typical(np.linalg.norm(offsets - mean, axis=1), 1) / length**0.25
         return cls(median + mean, unit)
 
+    @property
+    def length(self) -> int:
+        return len(self.centre)
+
     def apply(self, vector: Array) -> Array:
         scaled = (_resize(vector, len(self.centre)) - self.centre) / self.unit
         scaled[np.isnan(scaled)] = 0
         furthest = _FURTHEST * len(scaled) ** 0.25
         np.clip(scaled, -furthest, furthest, out=scaled)
         return scaled * (furthest / max(math.sqrt(scaled @ scaled), furthest))
+
+
+@dataclass(frozen=True)
+class PlainScale:
+    """For the papers' policies: values as they are, or mapped into [0, 1] if they lie outside."""
+
+    length: int = 1
+    low: float = 0
+    span: float | None = None  # None leaves them as they are
+
+    @classmethod
+    def fit(cls, vectors: list[Array], into_cube: bool) -> Self:
+        length = min(max(map(len, vectors)), LONGEST_VECTOR)
+        if not into_cube:
+            return cls(length)
+        values = np.concatenate([fold(vector, LONGEST_VECTOR) for vector in vectors])
+        values = values[~np.isnan(values)]
+        if ((values >= 0) & (values <= 1)).all():
+            return cls(length, 0, 1)
+        low, high = np.quantile(values, [0.005, 0.995]).tolist()
+        return cls(length, low, max(high - low, _SMALLEST_UNIT))
+
+    def apply(self, value: Array | float) -> Array:
+        values = _resize(np.atleast_1d(value), self.length)
+        if self.span is None:
+            return np.where(np.isnan(values), 0, values)
+        if (self.low, self.span) != (0, 1):
+            values = (values - self.low) / self.span
+        return np.minimum(np.fmax(values, 0), 1)
 
 
 def _typical(distances: Array, fallback: float) -> float:

@@ -9,8 +9,9 @@ from typing import Self, TypeVar
 import numpy as np
 
 from belated.archive import Array
+from belated.domain.policies.base import Scaling
 from belated.features.reading import Category, Features
-from belated.features.scales import LONGEST_VECTOR, NumberScale, VectorScale
+from belated.features.scales import LONGEST_VECTOR, NumberScale, PlainScale, VectorScale
 
 MOST_NUMBERS = 512
 MOST_CATEGORIES = 512
@@ -25,13 +26,15 @@ T = TypeVar("T")
 class Vocabulary:
     """The commonest features of a sample. Fitting a new one admits some and evicts others."""
 
-    numbers: dict[str, NumberScale]
+    numbers: dict[str, NumberScale | PlainScale]
     optional: list[str]  # numbers and vectors that get a column to say whether they are missing
     categories: list[Category]
-    vectors: dict[str, VectorScale]
+    vectors: dict[str, VectorScale | PlainScale]
 
     @classmethod
-    def fit(cls, sample: Sequence[Features]) -> Self:
+    def fit(cls, sample: Sequence[Features], scaling: Scaling) -> Self:
+        if len(sample) == 1:
+            sample = [*sample, *sample]  # Nothing can have been seen twice yet.
         numbers: dict[str, list[float]] = defaultdict(list)
         vectors: dict[str, list[Array]] = defaultdict(list)
         categories: Counter[Category] = Counter()
@@ -43,10 +46,10 @@ class Vocabulary:
                 vectors[path].append(vector)
 
         number_scales = {
-            path: NumberScale.fit(np.array(numbers[path]))
+            path: _number_scale(np.array(numbers[path], float), scaling)
             for path in _commonest(_lengths(numbers))[:MOST_NUMBERS]
         }
-        vector_scales = _admit_vectors(vectors)
+        vector_scales = _admit_vectors(vectors, scaling)
         optional = {path for path in number_scales if len(numbers[path]) < len(sample)}
         optional |= {path for path in vector_scales if len(vectors[path]) < len(sample)}
         return cls(number_scales, sorted(optional), _admit_categories(categories), vector_scales)
@@ -61,7 +64,7 @@ class Vocabulary:
             *(
                 ("vector", path, entry)
                 for path, scale in self.vectors.items()
-                for entry in range(len(scale.centre))
+                for entry in range(scale.length)
             ),
         ]
         return {name: index for index, name in enumerate(names)}
@@ -71,7 +74,7 @@ class Vocabulary:
         columns = self.columns
         for path, number in features.numbers.items():
             if number_scale := self.numbers.get(path):
-                row[columns[path]] = number_scale.apply(number)
+                row[columns[path] : columns[path] + 1] = number_scale.apply(number)
         for path in self.optional:
             if path not in features.numbers and path not in features.vectors:
                 row[columns["missing", path]] = 1
@@ -81,7 +84,7 @@ class Vocabulary:
         for path, vector in features.vectors.items():
             if vector_scale := self.vectors.get(path):
                 start = columns["vector", path, 0]
-                row[start : start + len(vector_scale.centre)] = vector_scale.apply(vector)
+                row[start : start + vector_scale.length] = vector_scale.apply(vector)
 
 
 def _admit_categories(counts: Counter[Category]) -> list[Category]:
@@ -94,12 +97,26 @@ def _admit_categories(counts: Counter[Category]) -> list[Category]:
     return admitted[:MOST_CATEGORIES]
 
 
-def _admit_vectors(vectors: dict[str, list[Array]]) -> dict[str, VectorScale]:
+def _number_scale(values: Array, scaling: Scaling) -> NumberScale | PlainScale:
+    if scaling == "standard":
+        return NumberScale.fit(values)
+    return PlainScale.fit(list(values[:, None]), scaling == "unit-cube")
+
+
+def _vector_scale(vectors: list[Array], scaling: Scaling) -> VectorScale | PlainScale:
+    if scaling == "standard":
+        return VectorScale.fit(vectors)
+    return PlainScale.fit(vectors, scaling == "unit-cube")
+
+
+def _admit_vectors(
+    vectors: dict[str, list[Array]], scaling: Scaling
+) -> dict[str, VectorScale | PlainScale]:
     admitted, room = {}, MOST_VECTOR_ENTRIES
     for path in _commonest(_lengths(vectors)):
         length = min(max(map(len, vectors[path])), LONGEST_VECTOR)
         if length <= room:
-            admitted[path] = VectorScale.fit(vectors[path])
+            admitted[path] = _vector_scale(vectors[path], scaling)
             room -= length
     return admitted
 

@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 
 from belated.archive import Array
-from belated.features.encoder import Encoder
+from belated.domain.policies.base import Scaling
+from belated.features.encoder import Encoder, Pair
 from belated.learning.memory import Memory
 from belated.models.heads import FIRST_OWN, POOLED
 
-_ROWS_TO_FIT = 4096
+_ROWS_TO_FIT = {"standard": 4096, "unit-length": 1024, "unit-cube": 256}
+_BYTES_TO_FIT = 64 * 2**20
 _HEADS_KEPT = 0.75  # The rest are left free for arms that turn up later.
 
 
@@ -26,9 +28,8 @@ class Layout:
     thinnings: int  # of the memory, whose rows move each time
 
     @classmethod
-    def fit(cls, memory: Memory, most_heads: Callable[[int], int]) -> Self:
-        sample = np.linspace(0, len(memory) - 1, min(len(memory), _ROWS_TO_FIT)).round()
-        encoder = Encoder.fit([memory.read(int(row)) for row in sample])
+    def fit(cls, memory: Memory, scaling: Scaling, most_heads: Callable[[int], int]) -> Self:
+        encoder = Encoder.fit(_sample(memory, _ROWS_TO_FIT[scaling]), scaling)
         room = most_heads(encoder.width)
         latest_first = list(dict.fromkeys(reversed(memory.arms)))
         with_own = latest_first[: int(_HEADS_KEPT * room) - FIRST_OWN]
@@ -39,6 +40,15 @@ class Layout:
     def is_stale(self, memory: Memory) -> bool:
         """Refitting after each quarter of growth costs a constant time for each row."""
         return memory.thinnings != self.thinnings or len(memory) > 1.25 * self.fitted_rows
+
+    def serves_as(self, refitted: "Layout") -> bool:
+        """Whether nothing would move. Then the papers' Z can stay a pure sum of its updates."""
+        return (
+            self.encoder.scaling != "standard"
+            and self.encoder.column_names() == refitted.encoder.column_names()
+            and (self.encoder, self.thinnings) == (refitted.encoder, refitted.thinnings)
+            and self.head_count < self.most_heads
+        )
 
     def encode(self, memory: Memory) -> tuple[Array, Array]:
         """Every row's inputs and head. Only rows that are new since the last call cost anything."""
@@ -73,6 +83,17 @@ class Layout:
     def _encoded(self) -> "_Encoded":
         # Not a field: it follows from the memory, so checkpoints leave it out.
         return _Encoded(np.zeros((0, self.encoder.width), np.float32), np.zeros(0, np.int64))
+
+
+def _sample(memory: Memory, rows: int) -> list[Pair]:
+    """Rows from all over the memory, as many as there is room to hold parsed."""
+    sample, size = [], 0
+    for row in np.random.default_rng(0).permutation(len(memory))[:rows]:
+        sample.append(memory.read(row))
+        size += sum(features.footprint() for features in sample[-1])
+        if size > _BYTES_TO_FIT:
+            break
+    return sample
 
 
 @dataclass

@@ -35,7 +35,9 @@ class Learner:
     taught: Array = field(default_factory=lambda: np.zeros((2, 0)))  # each row's e and y
     now: float = 0
     began: float | None = None
+    provisional: bool = True
     new_rewards: int = 0
+    decisions_taught: int = 0
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
@@ -57,29 +59,33 @@ class Learner:
 
     @reproducibly()
     def update(self) -> bool:
-        """Trains on what has been observed. Returns whether the model changed."""
+        """Trains on what has been observed. Unless this returns True, `scorer` is as it was."""
         weights = self.memory.weights
         evidence, scale = self._evidence(weights)
         if scale is None:
             return self._forget()
         revealed = max(self.new_rewards, evidence[0].sum() - self.taught[0].sum())
         layout, scale = self._refit_if_stale(scale)
-        inputs, heads = layout.encode(self.memory)
 
         self.taught = np.pad(self.taught, ((0, 0), (0, len(weights) - self.taught.shape[1])))
         change = evidence - self.taught
         changed = (np.abs(change[0]) > _EXPOSURE_STEP * weights) | (change[1] != 0)
-        if not changed.any():
+        decisions = self.memory.newest
+        new_rounds = self.policy.counts_rounds and decisions > self.decisions_taught
+        if not (new_rounds or changed.any()):
             return False
         self.taught[:, changed] = evidence[:, changed]
+        self.scale = scale
+        self.provisional = self.now < (self.began or 0) + self.window
+        inputs, heads = layout.encode(self.memory)
 
         def rows(which: Array | slice, amounts: Array) -> Rows:
             e, y = amounts[:, which]
             return Rows(inputs[which], heads[which], e, scale.standardise(y, e))
 
         memory, news = rows(slice(None), self.taught), rows(changed, change)
-        self.trainer.learn(Lesson(memory, news, weights, revealed, layout.head_count))
-        self.new_rewards = 0
+        self.trainer.learn(Lesson(memory, news, weights, revealed, layout.head_count, decisions))
+        self.new_rewards, self.decisions_taught = 0, decisions
         return True
 
     @reproducibly()
@@ -87,9 +93,9 @@ class Learner:
         """A frozen copy of the model as of the last update, if anything has been learned."""
         if self.layout is None or self.scale is None:
             return None
-        heads, model = dict(self.layout.heads), self.trainer.model()
-        provisional = self.memory.silence is not None and self.now < (self.began or 0) + self.window
-        return Scorer(self.policy, self.layout.encoder, heads, model, self.scale, provisional)
+        heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
+        provisional = self.provisional and self.memory.silence is not None
+        return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional)
 
     def _forget(self) -> bool:
         """For when corrections have left no evidence. Returns whether there was a model."""
@@ -102,13 +108,14 @@ class Learner:
     def _evidence(self, weights: Array) -> tuple[Array, RewardScale | None]:
         """Each row's weighted exposure and reward, and the scale that suits them, if any does."""
         memory, paid = self.memory, self.memory.rewarded
-        rewards = np.zeros(len(memory))
+        rewards = memory.rewards.copy()
+        literal = bool(np.abs(rewards).max(initial=0) < self.policy.literal_reward_limit)
+        if paid.any() and not literal:
+            usual = 0 if memory.silence is not None else _lower_median(rewards)
+            rewards[paid] = tame(rewards[paid], usual, self.policy.reward_headroom)
         if memory.silence is None:
-            if len(memory):
-                rewards = tame(memory.rewards, np.quantile(memory.rewards, 0.5, method="lower"))
             exposure = np.ones(len(memory))
         else:
-            rewards[paid] = tame(memory.rewards[paid], 0)
             ages = self.now - memory.times
             exposure = exposures(ages, weights, np.abs(rewards), memory.delays, self.window)
 
@@ -117,17 +124,28 @@ class Learner:
             return evidence, None
         paid = paid & (exposure > 0)
         scale = RewardScale.fit(memory.silence, rewards[paid], weights[paid], evidence[0].sum())
-        return evidence, scale
+        return evidence, replace(scale, centre=0, unit=1) if literal else scale
 
     def _refit_if_stale(self, scale: RewardScale) -> tuple[Layout, RewardScale]:
         old, old_scale = self.layout, self.scale or scale
-        if old and not old.is_stale(self.memory) and old_scale.is_close_to(scale):
-            self.scale = replace(old_scale, lowest=scale.lowest, highest=scale.highest)
-            return old, self.scale
-        self.layout, self.scale = Layout.fit(self.memory, self.trainer.most_heads), scale
-        self.memory.encoded_row_bytes = 4 * self.layout.encoder.width
-        stretch = old_scale.unit / scale.unit
-        shift = (old_scale.centre - scale.centre) / scale.unit
-        self.trainer.relayout(Relayout(*self.layout.sources(old), float(stretch), float(shift)))
-        self.taught = np.zeros((2, 0))
-        return self.layout, scale
+        same_scale = old_scale.is_close_to(scale)
+        if old is None or old.is_stale(self.memory) or not same_scale:
+            new = Layout.fit(self.memory, self.policy.scaling, self.trainer.most_heads)
+            if not (old and same_scale and old.serves_as(new)):
+                self._relayout(new, scale)
+                return new, scale
+            old.fitted_rows = new.fitted_rows
+        return old, replace(old_scale, lowest=scale.lowest, highest=scale.highest)
+
+    def _relayout(self, layout: Layout, scale: RewardScale) -> None:
+        old_scale = self.scale or scale
+        stretch = float(old_scale.unit / scale.unit)
+        shift = float((old_scale.centre - scale.centre) / scale.unit)
+        self.trainer.relayout(Relayout(*layout.sources(self.layout), stretch, shift))
+        self.layout, self.scale, self.taught = layout, scale, np.zeros((2, 0))
+        self.memory.encoded_row_bytes = 4 * layout.encoder.width
+
+
+def _lower_median(values: Array) -> float:
+    middle = (len(values) - 1) // 2
+    return np.partition(values, middle)[middle]

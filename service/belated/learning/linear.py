@@ -1,31 +1,33 @@
 """Learns the model of LinUCB and LinTS."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from belated.archive import Array
-from belated.domain.policies import Linear
+from belated.domain.policies.linear import Linear, LinUcb
+from belated.exploration.rules import Thompson, Ucb
 from belated.features.folding import fold
-from belated.learning.design import LastLayerDesign, most_heads, with_heads
+from belated.learning.heads import HeadDesign, most_heads, with_heads
 from belated.learning.rows import Lesson, Relayout
 from belated.models.linear import MOST_COLUMNS, LinearModel
 
 
 @dataclass
 class LinearTrainer:
-    policy: Linear
-    design: LastLayerDesign = field(default_factory=lambda: LastLayerDesign.empty(1, 0))
+    policy: Annotated[Linear, Field(discriminator="name")]
+    design: HeadDesign = field(default_factory=lambda: HeadDesign.empty(1, 0))
     moments: Array = field(default_factory=lambda: np.zeros((0, 0)))  # Σ y·x for each head
     kind: Literal["linear"] = "linear"
 
     def most_heads(self, width: int) -> int:
-        return most_heads(min(width, MOST_COLUMNS))
+        return most_heads(min(width, MOST_COLUMNS) ** 2)
 
     def relayout(self, change: Relayout) -> None:
         size = min(len(change.columns), MOST_COLUMNS)
-        self.design = LastLayerDesign.empty(self.policy.regularization, size)
+        self.design = HeadDesign.empty(self.policy.regularization, size)
         self.moments = np.zeros((0, size))
 
     def learn(self, lesson: Lesson) -> None:
@@ -43,3 +45,8 @@ class LinearTrainer:
         shared = self.design.shared @ (penalty * alone.sum(axis=0))
         weights = alone + penalty * (own @ shared)
         return LinearModel(weights.astype(np.float32), self.design.inverse())
+
+    def rule(self) -> Ucb | Thompson:
+        if isinstance(self.policy, LinUcb):
+            return Ucb(self.policy.gamma)
+        return Thompson(self.policy.nu, self.policy.regularization)

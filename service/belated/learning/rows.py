@@ -25,6 +25,7 @@ class Lesson:
     weights: Array  # the sampling weight of each remembered row
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int
+    decisions: int  # so far, rewarded or not
 
 
 @dataclass(frozen=True)

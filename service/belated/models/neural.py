@@ -1,75 +1,85 @@
-"""The network f(x; θ), and the spread that its gradient g gives under the design matrix Z."""
+"""A network's estimate f, and the spread that its gradient g has under the design matrix Z."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from belated.archive import Array
-from belated.models.heads import InverseDesign
+from belated.models.heads import FIRST_OWN, InverseDesign
+from belated.models.networks import Factors, Network, by_head
 
 
 @dataclass(frozen=True)
-class Network:
-    """ReLU layers that all arms share, then the shared output weights plus the arm's own head."""
+class InverseLastLayer:
+    """Z⁻¹ over the output weights of a `SharedNetwork`."""
 
-    hidden: list[Array]  # each (inputs, units)
-    shared: Array  # (units + 1,), the bias last
-    own: Array  # (heads, units + 1)
+    inverse: InverseDesign
+    kind: Literal["last-layer"] = "last-layer"
 
-    def arrays(self) -> list[Array]:
-        return [*self.hidden, self.shared, self.own]
-
-    @staticmethod
-    def of(arrays: list[Array]) -> "Network":
-        return Network(arrays[:-2], arrays[-2], arrays[-1])
-
-    def layer_inputs(self, rows: Array) -> list[Array]:
-        """What enters each hidden layer, and then what enters the output."""
-        inputs = [rows]
-        for weights in self.hidden:
-            inputs.append(np.maximum(inputs[-1] @ weights, 0))
-        inputs[-1] = np.concatenate([inputs[-1], np.ones((len(rows), 1), rows.dtype)], axis=1)
-        return inputs
-
-    def estimates(self, inputs: list[Array], heads: Array) -> Array:
-        return (inputs[-1] * (self.shared + self.own[heads])).sum(axis=1)
-
-    def slopes(self, inputs: list[Array], heads: Array) -> list[Array]:
-        """∂f by the pre-activations of each hidden layer.
-
-        A layer's gradient is the outer product of its input and its slope, so g is never built.
-        """
-        slopes = [(self.shared + self.own[heads])[:, :-1] * (inputs[-1][:, :-1] > 0)]
-        for layer in range(len(self.hidden) - 1, 0, -1):
-            slopes.insert(0, (slopes[0] @ self.hidden[layer].T) * (inputs[layer] > 0))
-        return slopes
+    def variances(self, gradient: list[Factors], heads: Array) -> Array:
+        return self.inverse.variances(gradient[-1].inputs, heads)
 
 
 @dataclass(frozen=True)
 class InverseDiagonal:
-    """For every weight, the factor on its squared gradient in gᵀZ⁻¹g/m."""
+    entries: list[Array]  # 1 / Zᵢᵢ, laid out like the weights
+    kind: Literal["diagonal"] = "diagonal"
 
-    entries: Network
-
-    def variances(self, inputs: list[Array], slopes: list[Array], heads: Array) -> Array:
-        variances = self.entries.estimates([inputs[-1] ** 2], heads)
-        for entering, slope, entries in zip(inputs, slopes, self.entries.hidden, strict=False):
-            variances += ((entering**2 @ entries) * slope**2).sum(axis=1)
+    def variances(self, gradient: list[Factors], heads: Array) -> Array:
+        *shared, own = gradient
+        variances = (by_head(own.inputs**2, heads, self.entries[-1]) * own.slopes**2).sum(axis=1)
+        for factors, entries in zip(shared, self.entries, strict=False):
+            variances += ((factors.inputs**2 @ entries) * factors.slopes**2).sum(axis=1)
         return variances
+
+
+@dataclass(frozen=True)
+class InverseDense:
+    """The whole of Z⁻¹, over all weights or over the shared output weights alone."""
+
+    regularization: float
+    matrix: Array
+    output_only: bool
+    kind: Literal["dense"] = "dense"
+
+    def variances(self, gradient: list[Factors], heads: Array) -> Array:
+        g = flatten(gradient, heads, len(self.matrix), self.output_only)
+        variances = np.maximum(((g @ self.matrix) * g).sum(axis=1), 0)
+        if not self.output_only:
+            # An arm with no head of its own has no place in Z, so the prior stands for it.
+            own = gradient[-1]
+            lengths = (own.inputs**2).sum(axis=1) * (own.slopes**2).sum(axis=1)
+            variances += (heads < FIRST_OWN) * lengths / self.regularization
+        return variances
+
+
+def flatten(gradient: list[Factors], heads: Array, size: int, output_only: bool) -> Array:
+    """g/√m as one row each: the shared weights, and then those of each arm's own head."""
+    if output_only:
+        return gradient[-2].inputs
+    *shared, own = [
+        (factors.inputs[:, :, None] * factors.slopes[:, None, :]).reshape(len(heads), -1)
+        for factors in gradient
+    ]
+    start, g = sum(part.shape[1] for part in shared), np.zeros((len(heads), size), own.dtype)
+    g[:, :start] = np.hstack(shared)
+    for row in np.flatnonzero(heads >= FIRST_OWN):
+        offset = start + (heads[row] - FIRST_OWN) * own.shape[1]
+        g[row, offset : offset + own.shape[1]] = own[row]
+    return g
 
 
 @dataclass(frozen=True)
 class NeuralModel:
     network: Network
-    design: InverseDesign | InverseDiagonal
+    design: Annotated[
+        InverseLastLayer | InverseDiagonal | InverseDense, Field(discriminator="kind")
+    ]
     kind: Literal["neural"] = "neural"
 
     def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
         """Each row's estimate f, and its spread √(gᵀZ⁻¹g/m)."""
-        inputs = self.network.layer_inputs(rows)
-        if isinstance(self.design, InverseDesign):
-            variances = self.design.variances(inputs[-1], heads)
-        else:
-            variances = self.design.variances(inputs, self.network.slopes(inputs, heads), heads)
-        return self.network.estimates(inputs, heads), np.sqrt(variances)
+        estimates, gradient = self.network.evaluate(rows, heads)
+        return estimates, np.sqrt(self.design.variances(gradient, heads))

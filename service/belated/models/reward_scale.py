@@ -8,7 +8,6 @@ import numpy as np
 
 from belated.archive import Array
 
-_HEADROOM = 4  # how far a reward may lie beyond the largest that has precedents
 _DRIFT = 1.5
 
 
@@ -37,19 +36,20 @@ class RewardScale:
 
     def restore(self, estimates: Array) -> Array:
         """In the reward's own unit, and within the range that rewards have had."""
-        return self.silence + (self.centre + self.unit * estimates).clip(self.lowest, self.highest)
+        restored = self.centre + self.unit * estimates
+        return self.silence + np.minimum(np.maximum(restored, self.lowest), self.highest)
 
     def is_close_to(self, other: "RewardScale") -> bool:
         moved = abs(self.centre - other.centre) / self.unit
         return 1 / _DRIFT < other.unit / self.unit < _DRIFT and moved < _DRIFT - 1
 
 
-def tame(rewards: Array, usual: float) -> Array:
+def tame(rewards: Array, usual: float, headroom: float) -> Array:
     """Clips rewards that lie absurdly far from `usual`. A size seen several times is believed."""
     distances = np.abs(rewards - usual)
     if not distances.any():
         return rewards
     precedents = min(2 + int(math.log10(len(rewards))), len(rewards))
     believed = np.partition(distances, -precedents)[-precedents]
-    reach = _HEADROOM * (believed or abs(usual) or distances[distances > 0].min())
+    reach = headroom * (believed or abs(usual) or distances[distances > 0].min())
     return rewards.clip(usual - reach, usual + reach)

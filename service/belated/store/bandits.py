@@ -118,11 +118,11 @@ def advance(
 
 
 @lru_cache(maxsize=256)
-def read_settings(document: str) -> Settings:
+def _read_settings(document: str) -> Settings:
     return Settings.model_validate_json(document)
 
 
 def _bandit(row: Row[Any]) -> StoredBandit:
-    fields: dict[str, Any] = row._asdict() | {"settings": read_settings(row.settings)}
+    fields: dict[str, Any] = row._asdict() | {"settings": _read_settings(row.settings)}
     del fields["deleted"]
     return StoredBandit(**fields)

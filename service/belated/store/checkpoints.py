@@ -34,14 +34,11 @@ def newest_first(connection: Connection, bandit_id: int) -> list[Checkpoint]:
     return [Checkpoint(*row) for row in connection.execute(query)]
 
 
-def positions(connection: Connection) -> dict[int, int]:
-    """How far each bandit's log has been checkpointed."""
-    query = (
-        select(checkpoints.c.bandit_id, func.max(checkpoints.c.position))
-        .where(checkpoints.c.complete)
-        .group_by(checkpoints.c.bandit_id)
-    )
-    return {row[0]: row[1] for row in connection.execute(query)}
+def latest(connection: Connection) -> dict[int, Checkpoint]:
+    """Each bandit's newest checkpoint."""
+    columns = checkpoints.c["bandit_id", "id", "position", "model_version"]
+    query = select(*columns).where(checkpoints.c.complete).order_by(checkpoints.c.id)
+    return {row[0]: Checkpoint(*row[1:]) for row in connection.execute(query)}
 
 
 def load(connection: Connection, checkpoint: Checkpoint, content: Content) -> bytes:

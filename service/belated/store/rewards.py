@@ -3,16 +3,15 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Literal
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, insert, select
 
 from belated.domain.errors import InvalidInput
 from belated.domain.requests import RewardRequest
-from belated.domain.rewards import Reward, Status, Verdict, judge
-from belated.domain.settings import Settings
-from belated.store import bandits, tables
+from belated.domain.rewards import Ledger, Reward, Status
+from belated.store import bandits
 from belated.store.tables import decisions, rewards
 
 Outcome = Status | Literal["unknown_decision"]
@@ -22,11 +21,7 @@ OF_ITS_DECISION = (rewards.c.bandit_id == decisions.c.bandit_id) & (
     rewards.c.decision_position == decisions.c.position
 )
 _NAMED = decisions.c.id.in_(bindparam("ids", expanding=True))
-_DECISIONS = (
-    select(*decisions.c["id", "bandit_id", "position", "decided_at"], tables.bandits.c.settings)
-    .join(tables.bandits)
-    .where(_NAMED, ~tables.bandits.c.deleted)
-)
+_DECISIONS = select(*decisions.c["id", "bandit_id", "position", "decided_at"]).where(_NAMED)
 _EARLIER = (
     select(decisions.c.id, *_REWARD_COLUMNS)
     .join_from(decisions, rewards, OF_ITS_DECISION)
@@ -39,11 +34,9 @@ _EARLIER = (
 class _Account:
     """A decision, and the rewards it has had."""
 
-    bandit_id: int
+    bandit: bandits.StoredBandit
     position: int
-    decided_at: float
-    settings: Settings
-    rewards: list[Reward] = field(default_factory=list)
+    ledger: Ledger
 
 
 def append(
@@ -52,20 +45,21 @@ def append(
     """Logs the rewards of several calls. A call with a fault logs nothing, and spoils no other."""
     clock = time.time()
     accounts = _accounts(connection, {request.decision_id for call in calls for request in call})
-    new: dict[int, list[tuple[int, Verdict]]] = defaultdict(list)
+    new: dict[int, list[dict[str, Any]]] = defaultdict(list)
 
     def settle(request: RewardRequest) -> Outcome:
         if (account := accounts.get(request.decision_id)) is None:
             return "unknown_decision"
-        verdict = judge(request, account.rewards, account.decided_at, account.settings, clock)
-        if verdict.status != "duplicate":
-            account.rewards.append(verdict.reward)
-            new[account.bandit_id].append((account.position, verdict))
+        verdict = account.ledger.report(request, account.bandit.settings, clock)
+        if verdict.reward:
+            outcome = {"total": verdict.total, "first": verdict.first}
+            row = {"decision_position": account.position, **asdict(verdict.reward), **outcome}
+            new[account.bandit.id].append(row)
         return verdict.status
 
     results = [_fault(call, accounts) or [settle(request) for request in call] for call in calls]
-    for bandit_id, verdicts in new.items():
-        _insert(connection, bandit_id, verdicts)
+    for bandit_id, rows in new.items():
+        _insert(connection, bandit_id, rows)
     return results
 
 
@@ -75,16 +69,16 @@ def of_decision(connection: Connection, decision_id: str) -> list[Reward]:
 
 def _accounts(connection: Connection, decision_ids: Collection[str]) -> dict[str, _Account]:
     named = {"ids": list(decision_ids)}
-    accounts = {
-        row.id: _Account(
-            row.bandit_id, row.position, row.decided_at, bandits.read_settings(row.settings)
-        )
-        for row in connection.execute(_DECISIONS, named)
-    }
+    found = connection.execute(_DECISIONS, named).all()
+    owners = {each: bandits.find_by_id(connection, each) for each in {d.bandit_id for d in found}}
+    earlier: dict[str, list[Reward]] = defaultdict(list)
     for decision_id, *reward in connection.execute(_EARLIER, named):
-        if decision_id in accounts:
-            accounts[decision_id].rewards.append(Reward(*reward))
-    return accounts
+        earlier[decision_id].append(Reward(*reward))
+    return {
+        row.id: _Account(owner, row.position, Ledger(row.decided_at, earlier[row.id]))
+        for row in found
+        if (owner := owners[row.bandit_id])
+    }
 
 
 def _fault(call: Sequence[RewardRequest], accounts: dict[str, _Account]) -> InvalidInput | None:
@@ -92,24 +86,14 @@ def _fault(call: Sequence[RewardRequest], accounts: dict[str, _Account]) -> Inva
     for index, request in enumerate(call):
         if account := accounts.get(request.decision_id):
             try:
-                account.settings.arrival_time(request.timestamp, clock=0)
+                account.bandit.settings.arrival_time(request.timestamp, clock=0)
             except InvalidInput as error:
                 return InvalidInput(f"rewards.{index}.{error}") if len(call) > 1 else error
     return None
 
 
-def _insert(connection: Connection, bandit_id: int, verdicts: list[tuple[int, Verdict]]) -> None:
-    firsts = sum(verdict.first for _, verdict in verdicts)
-    head, _ = bandits.advance(connection, bandit_id, len(verdicts), rewarded=firsts)
-    rows = [
-        {
-            "bandit_id": bandit_id,
-            "position": position,
-            "decision_position": decision_position,
-            "total": verdict.total,
-            "first": verdict.first,
-            **asdict(verdict.reward),
-        }
-        for position, (decision_position, verdict) in enumerate(verdicts, head + 1)
-    ]
-    connection.execute(insert(rewards), rows)
+def _insert(connection: Connection, bandit_id: int, rows: list[dict[str, Any]]) -> None:
+    firsts = sum(row["first"] for row in rows)
+    head, _ = bandits.advance(connection, bandit_id, len(rows), rewarded=firsts)
+    placed = [row | {"bandit_id": bandit_id, "position": head + i} for i, row in enumerate(rows, 1)]
+    connection.execute(insert(rewards), placed)

@@ -90,7 +90,7 @@ rewards = Table(
     Column("occurred_at", Double, nullable=False),
     Column("received_at", Double, nullable=False),
     Column("late", Boolean, nullable=False),
-    Column("total", Double),  # the decision's total after this reward; null if it was late
+    Column("total", Double),  # the decision's total after this reward; null if it did not count
     Column("first", Boolean, nullable=False),  # whether it was the first that counted
     Column("arm", Text),  # reserved for slates
     Index("rewards_of_a_decision", "bandit_id", "decision_position", "position"),

@@ -53,7 +53,8 @@ class Worker:
             closing(Bell(data_dir, "learner")) as bell,
         ):
             with self._database.read() as connection:
-                self._positions = checkpoints.positions(connection)
+                saved = checkpoints.latest(connection)
+            self._positions = {bandit_id: each.position for bandit_id, each in saved.items()}
             while not self._stopping:
                 behind = self._take_turns(bell)
                 self._tend()

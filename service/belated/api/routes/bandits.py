@@ -4,6 +4,7 @@ import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
+from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
 from belated.api import openapi
@@ -14,7 +15,7 @@ from belated.domain.errors import SyncTimedOut
 from belated.domain.fields import BanditName
 from belated.domain.settings import Settings
 from belated.domain.validation import Input, parse
-from belated.store import bandits
+from belated.store import bandits, checkpoints
 from belated.store.bandits import StoredBandit
 
 router = APIRouter(prefix="/bandits", tags=["Bandits"])
@@ -49,6 +50,7 @@ class BanditRecord(TypedDict):
 
 class BanditDetails(BanditRecord):
     provisional: bool
+    warnings: list[str]
 
 
 class BanditList(TypedDict):
@@ -63,10 +65,17 @@ class Synced(TypedDict):
 async def list_bandits(request: Request) -> Response:
     """Every bandit, by name."""
     runtime = runtime_of(request)
-    records = await runtime.database.reading(
-        lambda db: [_record(b, runtime.folder.progress(b.id).version) for b in bandits.every(db)]
-    )
-    return respond({"bandits": records})
+
+    def records(db: Connection) -> list[BanditRecord]:
+        saved = {key: each.model_version for key, each in checkpoints.latest(db).items()}
+        return [
+            _record(
+                bandit, max(runtime.folder.progress(bandit.id).version, saved.get(bandit.id, 0))
+            )
+            for bandit in bandits.every(db)
+        ]
+
+    return respond({"bandits": await runtime.database.reading(records)})
 
 
 @router.put(
@@ -75,7 +84,8 @@ async def list_bandits(request: Request) -> Response:
 async def put_bandit(request: Request, name: Name) -> Response:
     """Creates a bandit, or replaces its settings. What is left out gets its default."""
     runtime = runtime_of(request)
-    settings = await _read_settings(runtime, request, name)
+    parse(_Path, {"name": name})
+    settings = _settings(runtime, await read_json(request, runtime.config))
     return await _details(runtime, await runtime.directory.put(name, settings))
 
 
@@ -87,10 +97,14 @@ async def put_bandit(request: Request, name: Name) -> Response:
 async def patch_bandit(request: Request, name: Name) -> Response:
     """Changes the settings that are given. A model they invalidate is rebuilt from the log."""
     runtime = runtime_of(request)
-    given = await _read_settings(runtime, request, name)
-    changes = {field: getattr(given, field) for field in given.model_fields_set}
-    bandit = await runtime.directory.amend(name, lambda old: old.model_copy(update=changes))
-    return await _details(runtime, bandit)
+    changes = await read_json(request, runtime.config)
+
+    def amended(old: Settings) -> Settings:
+        return _settings(
+            runtime, old.model_dump() | changes if isinstance(changes, dict) else changes
+        )
+
+    return await _details(runtime, await runtime.directory.amend(name, amended))
 
 
 @router.get("/{name}", response_model=BanditDetails)
@@ -126,9 +140,8 @@ async def delete_bandit(request: Request, name: Name) -> None:
     runtime.models.remove(await runtime.directory.delete(name))
 
 
-async def _read_settings(runtime: Runtime, request: Request, name: str) -> Settings:
-    parse(_Path, {"name": name})
-    settings = parse(Settings, await read_json(request, runtime.config))
+def _settings(runtime: Runtime, body: Any) -> Settings:
+    settings = parse(Settings, body)
     Examiner(runtime.config).read_arms(settings.arms or [])
     return settings
 
@@ -136,7 +149,11 @@ async def _read_settings(runtime: Runtime, request: Request, name: str) -> Setti
 async def _details(runtime: Runtime, bandit: StoredBandit) -> Response:
     snapshot = await runtime.models.get(bandit.id, latest=True)
     provisional = snapshot.scorer is not None and snapshot.scorer.provisional
-    return respond({**_record(bandit, snapshot.version), "provisional": provisional})
+    remarks = {
+        "provisional": provisional,
+        "warnings": bandit.settings.warnings(snapshot.feature_count),
+    }
+    return respond({**_record(bandit, snapshot.version), **remarks})
 
 
 def _record(bandit: StoredBandit, model_version: int) -> BanditRecord:

@@ -101,7 +101,7 @@ async def _examine(runtime: Runtime, examiner: Examiner, body: Any) -> tuple[Ser
     request = parse(DecideRequest, body)
     bandit = runtime.directory.find(request.bandit)
     if bandit is None:
-        # A request that will be refused must not leave a bandit behind.
+        # An invalid request must not leave a bandit behind.
         Examiner(runtime.config).examine(request, Settings(), time.time())
         bandit = await runtime.directory.create_on_first_use(request.bandit)
     return bandit, examiner.examine(request, bandit.settings, time.time())

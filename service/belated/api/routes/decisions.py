@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from belated.api.bodies import respond
 from belated.api.runtime import runtime_of
 from belated.domain.decisions import Answer, unknown_decision
-from belated.domain.rewards import Reward, total
+from belated.domain.rewards import Ledger, Reward
 from belated.store import decisions, rewards
 
 router = APIRouter(tags=["Decide and reward"])
@@ -42,7 +42,7 @@ async def get_decision(
             "decided_at": decision.decided_at,
             "context": orjson.loads(decision.context),
             "arms": orjson.loads(decision.arms),
-            "reward": total(reported),
+            "reward": Ledger(decision.decided_at, reported).total,
             "rewards": reported,
         }
 

@@ -1,0 +1,63 @@
+"""The policies a bandit can use, and their parameters. Each is a model plus an exploration rule."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from belated.domain.policies.eta import Eta
+from belated.domain.policies.linear import Linear
+from belated.domain.policies.neural import Neural, NeuralTs
+from belated.domain.validation import Input, unknown
+
+
+class Auto(Input):
+    """The recommended policy. It has no parameters, so that it is free to improve."""
+
+    name: Literal["auto"] = "auto"
+
+
+class Uniform(Input):
+    """Equal chances, and no learning."""
+
+    name: Literal["uniform"] = "uniform"
+
+
+LearningPolicy = Neural | Linear | Eta
+AnyPolicy = Auto | LearningPolicy | Uniform
+NAMES: list[str] = [policy.model_fields["name"].default for policy in get_args(AnyPolicy)]
+
+
+def resolve(policy: AnyPolicy) -> LearningPolicy | None:
+    """The policy that does the learning, if any does."""
+    match policy:
+        case Auto():
+            return NeuralTs()
+        case Uniform():
+            return None
+    return policy
+
+
+def _read(policy: Any) -> Any:
+    if isinstance(policy, str):
+        policy = {"name": policy}
+    if isinstance(policy, Input):
+        return policy
+    if not isinstance(policy, dict) or not isinstance(policy.get("name"), str):
+        raise ValueError('must be a name, or an object with a "name" and parameters')
+    if policy["name"] not in NAMES:
+        raise ValueError(unknown("policy", policy["name"], NAMES))
+    return policy
+
+
+def _spell(policy: AnyPolicy) -> str | dict[str, Any]:
+    """Only what the user set, so that the other parameters follow the defaults."""
+    parameters = policy.model_dump(exclude_unset=True, exclude={"name"})
+    return {"name": policy.name, **parameters} if parameters else policy.name
+
+
+Policy = Annotated[
+    AnyPolicy,
+    Field(discriminator="name"),
+    BeforeValidator(_read, json_schema_input_type=Literal[tuple(NAMES)] | AnyPolicy),
+    PlainSerializer(_spell),
+]

@@ -1,0 +1,1 @@
+"""Delayed NeuralUCB and NeuralTS, after Moghimi, Jose and Moothedath."""

@@ -1,0 +1,91 @@
+"""Keeps the estimates and sequences of η1, η2 and eta-adaptive: Steps 2 and 5 of Arya and Yang."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from belated.archive import Array
+from belated.domain.policies.eta import Eta, Eta1, Eta2, EtaAdaptive, decay
+from belated.exploration.rules import Allocation
+from belated.learning.rows import Lesson, Relayout
+from belated.models.nonparametric import NonparametricModel, cells
+
+MOST_POINTS = 8192
+_MOST_COORDINATES = 2**21
+_MOST_HEADS = 512
+_NARROWEST = 1e-4
+_CELLS_PER_BANDWIDTH = 8
+
+
+@dataclass
+class NonparametricTrainer:
+    policy: Annotated[Eta, Field(discriminator="name")]
+    fitted: NonparametricModel | None = None
+    decisions: int = 0  # n − 1
+    rewards_seen: float = 0  # τ
+    kind: Literal["nonparametric"] = "nonparametric"
+
+    def most_heads(self, width: int) -> int:
+        return _MOST_HEADS
+
+    def relayout(self, change: Relayout) -> None:
+        self.fitted = None
+
+    def learn(self, lesson: Lesson) -> None:
+        self.decisions = lesson.decisions
+        if self.fitted is None or len(lesson.news) or len(self.fitted.heard) < lesson.head_count:
+            self.rewards_seen = float(lesson.memory.exposures.sum())
+            self.fitted = self._fit(lesson)
+
+    def model(self) -> NonparametricModel:
+        assert self.fitted is not None
+        return self.fitted
+
+    def rule(self) -> Allocation:
+        pi, n = decay(self.policy.pi), self.decisions + 1
+        forced = n <= self.policy.forced_rounds
+        match self.policy:
+            case Eta1():
+                return Allocation(pi.at(n), forced)
+            case Eta2():
+                return Allocation(pi.at(self.rewards_seen), forced)
+            case EtaAdaptive(nu=nu):
+                return Allocation(pi.at(n) ** 2, forced, nu)
+
+    def _fit(self, lesson: Lesson) -> NonparametricModel:
+        rows = lesson.memory
+        bandwidth = max(decay(self.policy.bandwidth).at(self.rewards_seen), _NARROWEST)
+        kept = np.flatnonzero(rows.exposures)
+        kept = kept[np.argsort(rows.heads[kept].astype(np.int16), kind="stable")]
+        points, heads = rows.inputs.take(kept, axis=0), rows.heads[kept]
+        amounts = np.array([rows.exposures[kept], rows.rewards[kept]])
+
+        most = max(min(MOST_POINTS, _MOST_COORDINATES // max(points.shape[1], 1)), _MOST_HEADS)
+        bins = math.ceil(1 / bandwidth) * _CELLS_PER_BANDWIDTH
+        while len(points) > most:
+            points, heads, amounts = _merge_by_cell(points, heads, amounts, bins)
+            bins = max(bins // 2, 1)
+
+        return NonparametricModel(
+            self.policy.estimator,
+            bandwidth,
+            np.ascontiguousarray(points.T, np.float32),
+            amounts.astype(np.float32),
+            np.searchsorted(heads, np.arange(lesson.head_count + 1)).tolist(),
+            (np.bincount(heads, amounts[0], lesson.head_count) > 1 - 1e-9).tolist(),
+        )
+
+
+def _merge_by_cell(
+    points: Array, heads: Array, amounts: Array, bins: int
+) -> tuple[Array, Array, Array]:
+    """Replaces an arm's points in each cell of a grid by one, at their centre of exposure."""
+    keys = np.column_stack([heads, cells(points, bins)])
+    order = np.lexsort(keys.T[::-1])
+    firsts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
+    merged = np.add.reduceat(amounts[:, order], firsts, axis=1)
+    moments = np.add.reduceat((points * amounts[0, :, None])[order], firsts)
+    return moments / merged[0, :, None], heads[order][firsts], merged

@@ -1,0 +1,1 @@
+"""The `belated-sim` command."""

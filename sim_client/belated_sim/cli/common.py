@@ -1,0 +1,61 @@
+"""What the subcommands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import httpx
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from belated import BelatedError
+from belated_sim.errors import SimulationError
+
+out, err = (Console(stderr=stderr, markup=False, highlight=False) for stderr in (False, True))
+
+
+def _refuse_nan(value: float) -> float:
+    if value != value:
+        raise typer.BadParameter("must be a number")
+    return value
+
+
+def number(low: float, high: float, help: str) -> typer.models.OptionInfo:
+    return typer.Option(min=low, max=high, callback=_refuse_nan, help=help)
+
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="BELATED_SIM_DATA_DIR",
+        exists=True,
+        file_okay=False,
+        help="A folder with the data sets' files. By default, they are downloaded.",
+    ),
+]
+Offline = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
+Output = Annotated[Path, typer.Option(help="The folder for plots and CSV files.")]
+MeanDelay = Annotated[float, number(0, 1e9, "In rounds.")]
+RESULTS = Path("results")
+
+
+def notify(message: str) -> None:
+    err.print(message, soft_wrap=True)
+
+
+def show_progress(steps: Iterable[object], total: int, label: str) -> None:
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as progress:
+        task = progress.add_task(label, total=total)
+        for _ in steps:
+            progress.advance(task)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (SimulationError, BelatedError, OSError, httpx.InvalidURL) as error:
+        notify(f"Error: {error}")
+        raise typer.Exit(1) from None

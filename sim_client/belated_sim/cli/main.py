@@ -1,0 +1,20 @@
+"""Puts the subcommands together."""
+
+import signal
+
+import typer
+from threadpoolctl import threadpool_limits
+
+from belated_sim.cli import bound, reproduce, run
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(bound.bound)
+app.add_typer(reproduce.app, name="reproduce")
+
+
+@app.callback()
+def main() -> None:
+    """Replays data sets against belated with delayed rewards, and measures regret."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped
+    threadpool_limits(1)

@@ -1,0 +1,76 @@
+"""Runs many games on all cores, and keeps each result so that an interrupted batch can resume."""
+
+import hashlib
+import json
+import multiprocessing
+import signal
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from belated_sim.outcomes import Outcomes
+from belated_sim.players import InProcessPlayer
+from belated_sim.problems import Json
+from belated_sim.replay import Game
+
+POINTS = 200  # of each curve
+_VERSION = version("belated")
+
+
+@dataclass(frozen=True)
+class Trial:
+    game: Game
+    policy: Json
+    seed: int
+
+    @property
+    def name(self) -> str:
+        game = self.game
+        what = [game.problem.name, str(game.delay), game.rounds, game.sync_every, self.policy]
+        key = hashlib.sha256(json.dumps([_VERSION, *what], sort_keys=True).encode()).hexdigest()[
+            :16
+        ]
+        return f"{key}-{self.seed}"
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.npy"
+
+
+def run_all(trials: Sequence[Trial], folder: Path, jobs: int | None) -> Iterator[None]:
+    """Yields as each trial is done. Those whose result is in `folder` already are."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # By seed, so that whatever an interruption leaves is spread over all the games.
+    waiting = sorted((t for t in trials if not t.path(folder).exists()), key=lambda t: t.seed)
+    yield from [None] * (len(trials) - len(waiting))
+    if waiting:
+        with multiprocessing.get_context("spawn").Pool(jobs, _prepare_process) as pool:
+            yield from pool.imap_unordered(partial(_run, folder), waiting)
+
+
+def load(trials: Sequence[Trial], folder: Path) -> Outcomes:
+    rounds, regret, best = np.stack([np.load(trial.path(folder)) for trial in trials], axis=1)
+    return Outcomes(rounds[0], regret, best)
+
+
+Load = Callable[[Sequence[Trial]], Outcomes]
+
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its pool.
+    warnings.filterwarnings("ignore", "pi and bandwidth")  # The paper's own choices earn this.
+    threadpool_limits(1)
+
+
+def _run(folder: Path, trial: Trial) -> None:
+    player = InProcessPlayer(trial.game.settings(trial.policy, trial.seed))
+    steps = [(1, step.regret, step.best) for step in trial.game.play(player, trial.seed)]
+    kept = np.unique(np.linspace(0, len(steps) - 1, POINTS + 1).round().astype(int))
+    draft = trial.path(folder).with_suffix(".draft.npy")
+    np.save(draft, np.cumsum(steps, axis=0)[kept].T)
+    draft.replace(trial.path(folder))
