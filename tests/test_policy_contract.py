@@ -16,11 +16,26 @@ from tests.helpers import chances, estimates, play
 VARIANTS = [
     {"name": "neural-ucb", "design": "diagonal"},
     {"name": "neural-ts", "design": "diagonal", "depth": 3, "width": 32},
+    {"name": "neural-ts", "design": "full", "width": 16},
+    {
+        "name": "neural-ts",
+        "network": "paper",
+        "width": 16,
+        "design": "auto",
+        "optimizer": "sgd",
+        "steps": 60,
+        "learning_rate": 0.02,
+    },
+    {"name": "eta2", "estimator": "histogram", "pi": "log^-2 n"},
 ]
 POLICIES = [*NAMES, *VARIANTS]
 LEARNING = [policy for policy in POLICIES if policy != "uniform"]
 ARMS = ["left", "right", "neither"]
 
+# The papers' own models keep arms apart and believe large rewards, as the papers do.
+ROBUST = [policy for policy in LEARNING if "eta" not in str(policy) and "paper" not in str(policy)]
+
+every_robust_policy = pytest.mark.parametrize("policy", ROBUST, ids=str)
 every_policy = pytest.mark.parametrize("policy", POLICIES, ids=str)
 every_learning_policy = pytest.mark.parametrize("policy", LEARNING, ids=str)
 
@@ -42,6 +57,11 @@ def train(bandit, rounds=400, *, pay=(0.0, 1.0), start=0, seed=0):
 def new(policy, **settings):
     defaults = {"seed": 1, "replay": True, "missing_reward": None}
     return Bandit(policy=policy, **defaults | settings)
+
+
+def sure(policy):
+    """The least chance of an arm that is plainly best. η gives each other arm 1 / log n."""
+    return 0.6 if policy in ("eta1", "eta2") else 0.8
 
 
 def ask(bandit, context, arms=ARMS, timestamp=400):
@@ -102,7 +122,7 @@ def test_it_learns_in_any_unit_with_or_without_silence(policy, missing_reward, p
     worst, best = missing_reward if pay[0] is None else pay[0], pay[1]
     for x, arm in [(-0.7, "left"), (0.7, "right")]:
         answer = ask(bandit, {"x": x, "noise": "n0"})
-        assert chances(answer)[arm] > 0.8
+        assert chances(answer)[arm] > sure(policy)
         assert estimates(answer)[arm] == pytest.approx(best, abs=0.25 * (best - worst))
 
 
@@ -116,7 +136,7 @@ def test_the_ranking_is_the_choice_and_then_the_rest_by_estimate(policy):
         assert rest == sorted(rest, key=lambda ranked: -ranked["estimate"])
 
 
-@every_learning_policy
+@every_robust_policy
 def test_a_new_arm_starts_from_what_its_features_predict(policy):
     rng, bandit = np.random.default_rng(0), new(policy)
 
@@ -132,6 +152,17 @@ def test_a_new_arm_starts_from_what_its_features_predict(policy):
 
 
 @every_learning_policy
+def test_correcting_an_absurd_reward_undoes_it(policy):
+    bandit = train(new(policy))
+    fluke = ask(bandit, {"x": 0.7}, ["neither"])["decision_id"]
+    for reward, timestamp in [(1e15, 400), (0, 401)]:
+        bandit.reward(fluke, reward, timestamp=timestamp)
+        bandit.sync()
+    train(bandit, 100, start=401, seed=1)
+    assert chances(ask(bandit, {"x": 0.7, "noise": "n0"}, timestamp=501))["right"] > sure(policy)
+
+
+@every_robust_policy
 def test_one_absurd_reward_does_not_own_the_model(policy):
     bandit = train(new(policy))
     fluke = ask(bandit, {"x": 0.7}, ["neither"])["decision_id"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from belated.domain.policies import LinUcb
+from belated.domain.policies.linear import LinUcb
 from belated.learning.linear import LinearTrainer
 from belated.learning.rows import Lesson, Relayout, Rows
 

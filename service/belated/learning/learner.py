@@ -109,7 +109,7 @@ class Learner:
         """Each row's weighted exposure and reward, and the scale that suits them, if any does."""
         memory, paid = self.memory, self.memory.rewarded
         rewards = memory.rewards.copy()
-        literal = bool(np.abs(rewards).max(initial=0) < self.policy.literal_reward_limit)
+        literal = self.policy.takes_literally(float(np.abs(rewards).max(initial=0)))
         if paid.any() and not literal:
             usual = 0 if memory.silence is not None else _lower_median(rewards)
             rewards[paid] = tame(rewards[paid], usual, self.policy.reward_headroom)

@@ -9,8 +9,8 @@ from belated_sim.problems import Problem
 from belated_sim.replay import Game
 
 REPLICATIONS = 5
-ROUNDS = 4000
-PRESET_ROUNDS = 300
+ROUNDS = 3000
+PRESET_ROUNDS = 150
 MEAN_DELAY = 30
 CLOSE = 1.2  # The paper says "close" without a number.
 

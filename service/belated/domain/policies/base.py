@@ -27,13 +27,12 @@ class Learned(Input):
         return 4
 
     @property
-    def literal_reward_limit(self) -> float:
-        """While all rewards are smaller than this, they are neither clipped nor standardised."""
-        return 0
-
-    @property
     def counts_rounds(self) -> bool:
         """Whether a decision changes the model even if no reward arrives."""
+        return False
+
+    def takes_literally(self, largest_reward: float) -> bool:
+        """Whether rewards up to this size are left as they are, not clipped or standardised."""
         return False
 
     def warnings(self, columns: int) -> list[str]:

@@ -73,12 +73,12 @@ class _Neural(Regularized):
         return "unit-length" if self.network == "paper" else "standard"
 
     @property
-    def literal_reward_limit(self) -> float:
-        return 4 if self.network == "paper" else 0  # The paper has means in [0, 1], plus noise.
-
-    @property
     def counts_rounds(self) -> bool:
         return self.steps is not None
+
+    def takes_literally(self, largest_reward: float) -> bool:
+        # The paper has means in [0, 1], plus noise. Its step size suits nothing else.
+        return self.network == "paper" and 1e-4 < largest_reward < 4
 
     def parameters(self, columns: int, arms: int) -> int:
         inner = (self.depth - 2) * self.width**2

@@ -22,7 +22,8 @@ from belated.models.neural import NeuralModel
 
 log = logging.getLogger(__name__)
 
-_FEWEST_STEPS = 8
+_WARM_UP_STEPS = 8  # at least, in an update, while there are few rows
+_WARM_UP_ROWS = 64
 _MOST_STEPS_AT_ONCE = 1000
 _WORK = 10**10  # steps × batch size × parameters: about a second
 _WORK_WHEN_ASKED_FOR = 20 * _WORK
@@ -123,7 +124,8 @@ class NeuralTrainer:
             wanted = lesson.decisions if policy.steps == "t" else policy.steps
             return max(min(wanted, MOST_STEPS, _WORK_WHEN_ASKED_FOR // work), 1)
         earned = math.ceil(policy.steps_per_reward * lesson.revealed)
-        wanted = min(max(self.owed + earned, _FEWEST_STEPS), MOST_STEPS)
+        fewest = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(lesson.memory), 1))
+        wanted = min(max(self.owed + earned, fewest), MOST_STEPS)
         steps = max(min(wanted, _MOST_STEPS_AT_ONCE, _WORK // work), 1)
         self.owed = wanted - steps
         return steps
