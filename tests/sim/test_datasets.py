@@ -49,6 +49,13 @@ def test_real_mushroom(real_data):
     assert len(problem.context(0)) == 22
 
 
+def test_real_mushroom_as_the_neural_paper_encodes_it(real_data):
+    problem = datasets.ordinal_mushroom(Sources(real_data, offline=True), pytest.fail)
+    # Its first row begins x, s, n: the last of 6 cap shapes, the 3rd surface and the 5th colour.
+    attributes = problem.context(0)["attributes"]
+    assert (len(attributes), attributes[:3]) == (22, [6, 3, 5])
+
+
 def test_without_its_files_mnist_falls_back_and_says_so():
     notes = []
     problem = datasets.mnist(Sources(offline=True), notes.append)
