@@ -34,8 +34,8 @@ class RandomDelay:
                 return math.ceil(rng.uniform(0, 2 * self.mean))
             case Shape.EXPONENTIAL:
                 return math.ceil(rng.exponential(self.mean))
-            case Shape.PARETO:  # NumPy's starts at 0, and has the mean 1 / (a − 1)
-                return math.ceil(rng.pareto(1 + 1 / self.mean))
+            case Shape.PARETO:  # As in Moghimi et al.: it starts at 1, and so its mean is one more.
+                return math.ceil(1 + rng.pareto(1 + 1 / self.mean))
 
     def __str__(self) -> str:
         if self.shape is Shape.NONE:

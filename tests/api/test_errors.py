@@ -71,6 +71,8 @@ CASES = [
     (put('{"policy": {"name": "neural-ts", "network": "paper", "width": 3}}'), 422, "even"),
     (put('{"policy": {"name": "neural-ts", "design": "full", "depth": 3}}'), 422, "at most 4,096"),
     (decide(f'"context": {{"{"k" * 1000}": {[[1]] * 200_000}}}'), 413, "context: over the limit"),
+    (put('{"policy": {"name": "neural-ts", "start": "initial"}}'), 422, "needs steps"),
+    (put('{"policy": {"name": "neural-ts", "width": 1024, "depth": 9}}'), 422, "at most"),
     (put('{"min_exploration": 1.5}'), 422, "min_exploration:"),
     (put('{"arms": [{"id": "a", "features": {"x": NaN}}]}'), 422, "arms.0.features.x:"),
     (("PUT", "/bandits/two words", "{}"), 422, "name:"),

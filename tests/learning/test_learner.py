@@ -107,6 +107,23 @@ def test_an_update_does_bounded_work_and_the_rest_is_done_later():
     assert learner.trainer.steps + learner.trainer.owed == 200
 
 
+def test_exposure_that_falls_and_rises_again_enters_z_once():
+    learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
+    due = {}
+    for number in range(1, 1500):
+        learner.observe(decision := decided(number))
+        if rng.random() < 0.05:
+            due.setdefault(number + int(rng.exponential(500)), []).append(decision)
+        for earlier in due.pop(number, []):
+            learner.observe(rewarded(earlier, 1, time=number))
+        if number % 5 == 0:
+            learner.update()
+    # The last input of the output layer is the constant 1, so its entry in Z sums the exposure.
+    z = np.linalg.inv(learner.trainer.design.blocks.own[learner.layout.heads["a"]])
+    assert z[-1, -1] - learner.policy.regularization == pytest.approx(learner.taught[2].sum())
+    assert learner.taught[0].sum() < learner.taught[2].sum() <= 1500
+
+
 def test_refunding_the_only_reward_leaves_no_model():
     learner = teach(start(), [1])
     assert learner.scorer() is not None

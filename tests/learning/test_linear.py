@@ -27,7 +27,9 @@ def test_it_is_ridge_regression_however_the_rows_arrive():
         Rows(inputs[[i]], heads[[i]], -0.5 * exposures[[i]], -2 * rewards[[i]]) for i in range(300)
     ]
     for news in parts:
-        trainer.learn(Lesson(news, news, np.ones(len(news.heads)), 1, HEADS, decisions=300))
+        trainer.learn(
+            Lesson(news, news, news.exposures, np.ones(len(news)), 1, HEADS, decisions=300)
+        )
     asked = rng.normal(size=(HEADS, WIDTH))
     estimates, spreads = trainer.model().score(asked, np.arange(HEADS))
 

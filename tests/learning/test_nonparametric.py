@@ -92,11 +92,11 @@ def test_an_arm_that_never_converts_is_heard_through_its_silence():
 
 
 @pytest.mark.filterwarnings("ignore:pi and bandwidth")
-def test_far_from_every_reward_the_estimate_is_the_arms_mean():
+def test_far_from_every_reward_the_nearest_decides():
     bandit = new(name="eta1", bandwidth="n^-3")
     teach(bandit, [[0.1], [0.2]], lambda x, _: 10 * x[0])
     assert estimates(ask(bandit, [0.1]))["a"] == pytest.approx(1)
-    assert estimates(ask(bandit, [0.9]))["a"] == pytest.approx(1.5)
+    assert estimates(ask(bandit, [0.9]))["a"] == pytest.approx(2)
 
 
 def test_features_outside_the_unit_cube_are_mapped_into_it():
@@ -113,23 +113,39 @@ def test_eta_adaptive_explores_where_few_rewards_lie_nearby():
     assert chances(ask(bandit, [1.0]))["b"] > 0.04
 
 
+def fit(estimator, points, heads, rewards):
+    ones = np.ones(len(heads))
+    rows, trainer = (
+        Rows(points, heads, ones, rewards),
+        NonparametricTrainer(Eta1(estimator=estimator)),
+    )
+    trainer.learn(Lesson(rows, rows, ones, ones, len(heads), int(heads.max()) + 1, len(heads)))
+    assert trainer.model().points.shape[1] <= MOST_POINTS
+    return trainer.model()
+
+
 @pytest.mark.parametrize(("estimator", "tolerance"), [("kernel", 0.005), ("histogram", 1e-4)])
 def test_many_rewards_are_merged_into_a_bounded_model_with_a_small_error(estimator, tolerance):
     rng, count = np.random.default_rng(0), 50_000
     points, heads = rng.random((count, 2)).astype(np.float32), rng.integers(2, 5, count)
     rewards = np.sin(9 * points[:, 0] + heads) * points[:, 1] + rng.normal(0, 1, count)
-    rows, trainer = (
-        Rows(points, heads, np.ones(count), rewards),
-        NonparametricTrainer(Eta1(estimator=estimator)),
-    )
-    trainer.learn(Lesson(rows, rows, np.ones(count), count, head_count=5, decisions=count))
-    model = trainer.model()
-    assert model.points.shape[1] <= MOST_POINTS
+    model = fit(estimator, points, heads, rewards)
     assert len(pack(model)) < 150_000
 
     asked, mine = rng.random((100, 2)).astype(np.float32), heads == 2
     exact = [local_mean(estimator, points[mine], rewards[mine], x, 1 / log(count)) for x in asked]
     assert model.score(asked, np.full(100, 2))[0] == pytest.approx(exact, abs=tolerance)
+
+
+@pytest.mark.parametrize(("estimator", "d", "arms"), [("histogram", 3, 8), ("kernel", 16, 2)])
+def test_where_merging_is_not_enough_a_sample_keeps_the_shape_and_every_arm(estimator, d, arms):
+    rng, count = np.random.default_rng(0), 40_000
+    points, heads = rng.random((count, d)).astype(np.float32), rng.integers(2, 2 + arms, count)
+    heads[0] = rare = 2 + arms
+    model = fit(estimator, points, heads, (points[:, 0] > 0.5).astype(float))
+    asked = rng.random((300, d)).astype(np.float32)
+    assert np.abs(model.score(asked, np.full(300, 2))[0] - (asked[:, 0] > 0.5)).mean() < 0.27
+    assert model.heard[rare]
 
 
 @pytest.mark.parametrize(

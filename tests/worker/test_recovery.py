@@ -64,7 +64,7 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
         stop_gracefully(service)
 
     learner = checkpointed(tmp_path).learner
-    exposures, rewards = learner.taught
+    exposures, rewards, _ = learner.taught
     assert sorted(rewards) == sorted(total for total in totals.values() if total)
     assert (exposures == 1).all()
     # The first column is the constant 1, so its entry in Z counts the rows.

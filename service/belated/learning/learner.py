@@ -32,7 +32,7 @@ class Learner:
     trainer: Trainer
     layout: Layout | None = None
     scale: RewardScale | None = None
-    taught: Array = field(default_factory=lambda: np.zeros((2, 0)))  # each row's e and y
+    taught: Array = field(default_factory=lambda: np.zeros((3, 0)))  # e, y and the peak of e
     now: float = 0
     began: float | None = None
     provisional: bool = True
@@ -68,23 +68,27 @@ class Learner:
         layout, scale = self._refit_if_stale(scale)
 
         self.taught = np.pad(self.taught, ((0, 0), (0, len(weights) - self.taught.shape[1])))
-        change = evidence - self.taught
+        change = evidence - self.taught[:2]
         changed = (np.abs(change[0]) > _EXPOSURE_STEP * weights) | (change[1] != 0)
         decisions = self.memory.newest
         new_rounds = self.policy.counts_rounds and decisions > self.decisions_taught
         if not (new_rounds or changed.any()):
             return False
-        self.taught[:, changed] = evidence[:, changed]
+        gains = np.maximum(evidence[0] - self.taught[2], 0)[changed]
+        self.taught[:2, changed] = evidence[:, changed]
+        self.taught[2, changed] += gains
         self.scale = scale
         self.provisional = self.now < (self.began or 0) + self.window
         inputs, heads = layout.encode(self.memory)
 
         def rows(which: Array | slice, amounts: Array) -> Rows:
-            e, y = amounts[:, which]
+            e, y = amounts[:2, which]
             return Rows(inputs[which], heads[which], e, scale.standardise(y, e))
 
         memory, news = rows(slice(None), self.taught), rows(changed, change)
-        self.trainer.learn(Lesson(memory, news, weights, revealed, layout.head_count, decisions))
+        self.trainer.learn(
+            Lesson(memory, news, gains, weights, revealed, layout.head_count, decisions)
+        )
         self.new_rewards, self.decisions_taught = 0, decisions
         return True
 
@@ -142,7 +146,7 @@ class Learner:
         stretch = float(old_scale.unit / scale.unit)
         shift = float((old_scale.centre - scale.centre) / scale.unit)
         self.trainer.relayout(Relayout(*layout.sources(self.layout), stretch, shift))
-        self.layout, self.scale, self.taught = layout, scale, np.zeros((2, 0))
+        self.layout, self.scale, self.taught = layout, scale, np.zeros((3, 0))
         self.memory.encoded_row_bytes = 4 * layout.encoder.width
 
 

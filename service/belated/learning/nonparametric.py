@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from belated.archive import Array
-from belated.domain.policies.eta import Eta, Eta1, Eta2, EtaAdaptive, decay
+from belated.domain.policies.eta import MOST_USEFUL_DIMENSIONS, Eta, Eta1, Eta2, EtaAdaptive, decay
 from belated.exploration.rules import Allocation
 from belated.learning.rows import Lesson, Relayout
 from belated.models.nonparametric import NonparametricModel, cells
@@ -17,7 +17,7 @@ MOST_POINTS = 8192
 _MOST_COORDINATES = 2**21
 _MOST_HEADS = 512
 _NARROWEST = 1e-4
-_CELLS_PER_BANDWIDTH = 8
+_CELLS_PER_BANDWIDTH = (8, 4, 2, 1)
 
 
 @dataclass
@@ -63,11 +63,14 @@ class NonparametricTrainer:
         points, heads = rows.inputs.take(kept, axis=0), rows.heads[kept]
         amounts = np.array([rows.exposures[kept], rows.rewards[kept]])
 
-        most = max(min(MOST_POINTS, _MOST_COORDINATES // max(points.shape[1], 1)), _MOST_HEADS)
-        bins = math.ceil(1 / bandwidth) * _CELLS_PER_BANDWIDTH
-        while len(points) > most:
-            points, heads, amounts = _merge_by_cell(points, heads, amounts, bins)
-            bins = max(bins // 2, 1)
+        most = max(min(MOST_POINTS, _MOST_COORDINATES // max(points.shape[1], 1)), 2 * _MOST_HEADS)
+        if points.shape[1] <= MOST_USEFUL_DIMENSIONS:
+            for split in _CELLS_PER_BANDWIDTH:
+                if len(points) > most:
+                    bins = split * math.ceil(1 / bandwidth)
+                    points, heads, amounts = _merge_by_cell(points, heads, amounts, bins)
+        if len(points) > most:
+            points, heads, amounts = _sample(points, heads, amounts, most - lesson.head_count)
 
         return NonparametricModel(
             self.policy.estimator,
@@ -89,3 +92,14 @@ def _merge_by_cell(
     merged = np.add.reduceat(amounts[:, order], firsts, axis=1)
     moments = np.add.reduceat((points * amounts[0, :, None])[order], firsts)
     return moments / merged[0, :, None], heads[order][firsts], merged
+
+
+def _sample(points: Array, heads: Array, amounts: Array, count: int) -> tuple[Array, Array, Array]:
+    """About `count` points, evenly spaced by exposure and weighted up, and one of every arm."""
+    step = amounts[0].sum() / count
+    exposures = step * np.diff(amounts[0].cumsum() // step, prepend=0)
+    firsts = np.flatnonzero(np.diff(heads, prepend=-1))
+    missed = np.add.reduceat(exposures, firsts) == 0
+    exposures[firsts[missed]] = np.add.reduceat(amounts[0], firsts)[missed]
+    kept = exposures > 0
+    return points[kept], heads[kept], (amounts * exposures / amounts[0])[:, kept]

@@ -22,6 +22,7 @@ class Rows:
 class Lesson:
     memory: Rows  # everything that is remembered
     news: Rows  # how e and y have changed since the last lesson, or since a relayout
+    gains: Array  # how far each news row's e passes its peak, for sums that cannot be undone
     weights: Array  # the sampling weight of each remembered row
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int

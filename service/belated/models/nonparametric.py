@@ -8,10 +8,10 @@ import numpy as np
 
 from belated.archive import Array
 
-# No weight is below e⁻⁶⁰. So in an empty cell, or 11 bandwidths from every reward, all weights
-# are equal and the estimate is the arm's overall mean.
+# Every point weighs at least e⁻⁶⁰, so an empty cell gives the arm's overall mean.
 _LEAST_LOG_WEIGHT = np.float32(-60)
 _LEAST_WEIGHT = np.exp(_LEAST_LOG_WEIGHT)
+_FAR = -30
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class NonparametricModel:
             inside = (cells(points, bins) == cells(x, bins)).all(axis=0)
             return np.maximum(inside, _LEAST_WEIGHT)
         log_weights = np.square(points - x).sum(axis=0) * (-0.5 / self.bandwidth**2)
+        # Far from every point the weights would all vanish. A common factor changes no ratio.
+        log_weights -= min(log_weights.max() - _FAR, 0)
         return np.exp(np.maximum(log_weights, _LEAST_LOG_WEIGHT))
 
 

@@ -57,7 +57,7 @@ def reproduce_neural(
     preset_rounds: Annotated[
         int | None,
         typer.Option(
-            min=10, help=f"With the paper's settings. By default, {neural.PRESET_ROUNDS}."
+            min=10, help=f"With the paper's, on MNIST. By default, {neural.PRESET_ROUNDS}."
         ),
     ] = None,
     jobs: Jobs = None,
@@ -73,7 +73,7 @@ def reproduce_neural(
             datasets.ordinal_mushroom(sources, common.notify),
             replications or (_QUICK_REPLICATIONS if quick else neural.REPLICATIONS),
             rounds or (400 if quick else neural.ROUNDS),
-            preset_rounds or (60 if quick else neural.PRESET_ROUNDS),
+            preset_rounds or (40 if quick else neural.PRESET_ROUNDS),
         )
         _carry_out(study, "neural", jobs, output)
 

@@ -9,8 +9,9 @@ from belated_sim.problems import Problem
 from belated_sim.replay import Game
 
 REPLICATIONS = 5
-ROUNDS = 3000
-PRESET_ROUNDS = 150
+ROUNDS = 2500
+PRESET_ROUNDS = 100  # on MNIST
+MUSHROOM_FACTOR = 3  # Its steps are cheap, so the preset gets this many times the rounds.
 MEAN_DELAY = 30
 CLOSE = 1.2  # The paper says "close" without a number.
 
@@ -68,10 +69,11 @@ def study(
     mnist: Problem, mushroom: Problem, replications: int, rounds: int, preset_rounds: int
 ) -> Study:
     figures, claims = [], []
-    for name, preset, horizon in [("defaults", False, rounds), ("preset", True, preset_rounds)]:
+    for name, preset in [("defaults", False), ("preset", True)]:
+        short, longer = (preset_rounds, MUSHROOM_FACTOR * preset_rounds) if preset else [rounds] * 2
         variants = [
-            _Variant(problem, rule, preset, horizon, replications)
-            for problem, rule in [(mnist, "ts"), (mushroom, "ucb")]
+            _Variant(mnist, "ts", preset, short, replications),
+            _Variant(mushroom, "ucb", preset, longer, replications),
         ]
         rows = [[each.algorithms() for each in variants], [each.delays() for each in variants]]
         settings = "the paper's settings" if preset else "belated's defaults"

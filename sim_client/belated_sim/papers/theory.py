@@ -32,7 +32,7 @@ def guarantee(
     if eigenvalues[0] < 1e-6:
         raise SimulationError("Two contexts are parallel, which Assumption 3 rules out. Use fewer")
     norm = math.sqrt(2 * ((means.ravel() @ vectors) ** 2 / eigenvalues).sum())
-    regularization = max(1, norm**-2)
+    regularization = max(1, norm**-2, kernel.diagonal().max())  # the last is 𝓛²
     dimension = effective_dimension(eigenvalues, regularization)
     delayed = delay_term(delay, rounds, delta)
     bound = regret_bound(rounds, arms, dimension, delayed, norm, regularization, nu, delta)
@@ -73,7 +73,8 @@ def delay_term(delay: RandomDelay, rounds: int, delta: float) -> float:
         case Shape.PARETO:
             raise SimulationError("Pareto delays are not sub-exponential, so there is no bound")
     log = math.log(3 * rounds / (2 * delta))
-    tail = min(math.sqrt(2 * alpha**2 * log), 2 * b * log)
+    # With b = 0 the delays are sub-Gaussian, and only the first of the two tails applies.
+    tail = min(math.sqrt(2 * alpha**2 * log), 2 * b * log if b else math.inf)
     return 1 + 2 * mean + tail + 4 / 3 * log + 2 * math.sqrt(2 * mean * log)
 
 

@@ -34,16 +34,23 @@ def test_equations_6_to_8_as_printed():
 
     ntk, h = theory.ntk(theory.disjoint_inner_products(CONTEXTS, k), 2), means.ravel()
     s = sqrt(2 * h @ np.linalg.inv(ntk) @ h)
-    d = log(np.linalg.det(np.eye(t * k) + ntk)) / log(1 + t * k)
+    lam = 1.5  # (L + 1) / 2, the squared length of a gradient
+    d = log(np.linalg.det(np.eye(t * k) + ntk / lam)) / log(1 + t * k / lam)
     tail = log(3 * t / (2 * delta))
     d_plus = 1 + 60 + min(sqrt(2 * 60**2 * tail), 120 * tail) + 4 / 3 * tail + 2 * sqrt(60 * tail)
-    a = d * log(1 + t * k)
+    a = d * log(1 + t * k / lam)
     bound = (sqrt(t * (2 * a + 2)) + d_plus / 2 * (2 * a + 2)) * (
-        2 * (nu * sqrt(a + 2 - 2 * log(delta)) + 2 * s) + 2 * s
+        2 * (nu * sqrt(a + 2 - 2 * log(delta)) + 2 * sqrt(lam) * s) + 2 * sqrt(lam) * s
     ) + 1
-    assert (found.regularization, found.norm) == (1, pytest.approx(s))
+    assert (found.regularization, found.norm) == pytest.approx((lam, s))
     assert (found.effective_dimension, found.delay_term) == pytest.approx((d, d_plus))
     assert found.regret_bound == pytest.approx(bound)
+
+
+def test_uniform_delays_have_a_sub_gaussian_tail():
+    assert theory.delay_term(RandomDelay(Shape.UNIFORM, 30), 200, 0.05) == pytest.approx(
+        1 + 60 + sqrt(2 * 300 * log(6000)) + 4 / 3 * log(6000) + 2 * sqrt(60 * log(6000))
+    )
 
 
 def test_where_the_assumptions_fail_there_is_no_bound():

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from belated.domain.policies.base import Learned, NonNegative, Scaling
 
-_MOST_USEFUL_DIMENSIONS = 5
+MOST_USEFUL_DIMENSIONS = 5
 _SPELLING = re.compile(r"(n|log)\^-(\d{1,2}(?:\.\d{1,17})?)(?:/([1-9]\d?))?(?: n)?", re.ASCII)
 
 
@@ -76,9 +76,9 @@ class _Eta(Learned):
                 f"pi and bandwidth shrink too fast for the proof of consistency, which needs "
                 f"n·h^{times * d}·π^{2 * times} / log n → ∞ with d = {d}. Slow one of them"
             )
-        if columns > _MOST_USEFUL_DIMENSIONS:
+        if columns > MOST_USEFUL_DIMENSIONS:
             found.append(
-                f"the features have {columns} dimensions, and beyond {_MOST_USEFUL_DIMENSIONS} few "
+                f"the features have {columns} dimensions, and beyond {MOST_USEFUL_DIMENSIONS} few "
                 "rewards lie near any context. Send fewer features, or use another policy"
             )
         return found

@@ -8,6 +8,7 @@ from belated.domain.errors import InvalidInput
 from belated.domain.policies.base import NonNegative, Regularized, Scaling
 
 MOST_PARAMETERS_FOR_FULL = 4096  # Z then takes 128 MiB.
+MOST_INNER_PARAMETERS = 2**22
 MOST_STEPS = 20_000
 
 _PAPER: dict[str, Any] = {
@@ -64,6 +65,10 @@ class _Neural(Regularized):
     def _check_shape(self) -> Self:
         if self.network == "paper" and self.width % 2:
             raise ValueError("width must be even, for the symmetric initialisation")
+        if (self.depth - 2) * self.width**2 > MOST_INNER_PARAMETERS:
+            raise ValueError(f"(depth − 2)·width² may be at most {MOST_INNER_PARAMETERS:,}")
+        if self.start == "initial" and self.steps is None:
+            raise ValueError("start 'initial' needs steps, since every update begins afresh")
         if self.design == "full" and not self.full_fits(columns=1, arms=2):
             raise ValueError(self._too_large(columns=1, arms=2))
         return self
@@ -79,6 +84,11 @@ class _Neural(Regularized):
     def takes_literally(self, largest_reward: float) -> bool:
         # The paper has means in [0, 1], plus noise. Its step size suits nothing else.
         return self.network == "paper" and 1e-4 < largest_reward < 4
+
+    def warnings(self, columns: int) -> list[str]:
+        if self.network == "paper" and columns == 1:
+            return ["at unit length, a single feature keeps only its sign. Add a constant one"]
+        return []
 
     def parameters(self, columns: int, arms: int) -> int:
         inner = (self.depth - 2) * self.width**2

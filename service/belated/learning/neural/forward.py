@@ -14,6 +14,9 @@ def shared(weights: list[Tensor], rows: Tensor, heads: Tensor) -> Tensor:
 
 def paper(weights: list[Tensor], rows: Tensor, heads: Tensor) -> Tensor:
     *hidden, output, first = weights
+    if len(first) > len(rows):
+        present, heads = torch.unique(heads, return_inverse=True)
+        first = first[present]
     # Rows are stacked by head, so that one batched product stands for the disjoint encoding.
     counts = torch.nn.functional.one_hot(heads, len(first)).cumsum(dim=0)
     places = heads, counts.gather(1, heads[:, None])[:, 0] - 1

@@ -27,6 +27,8 @@ _WARM_UP_ROWS = 64
 _MOST_STEPS_AT_ONCE = 1000
 _WORK = 10**10  # steps × batch size × parameters: about a second
 _WORK_WHEN_ASKED_FOR = 20 * _WORK
+_PASSES_PER_STEP = 16
+_ROWS_AT_ONCE = 4096
 _LARGEST_VALUE = 1e3
 _LARGEST_RESCALING = 10  # Past this, what the output layer knew is not worth carrying over.
 
@@ -60,14 +62,15 @@ class NeuralTrainer:
         self.design = empty_design(self.policy, self.weights.initial)
 
     def learn(self, lesson: Lesson) -> None:
-        news = lesson.news
+        news, gains = lesson.news, lesson.gains
         if lesson.head_count > len(self.weights.initial[-1]):
             self._move(np.arange(news.inputs.shape[1]), np.arange(lesson.head_count))
             full = isinstance(self.design, DenseDesign) and not self.design.output_only
             if full and not wants_full(self.policy, self.weights.initial):
-                self.design, news = empty_design(self.policy, self.weights.initial), lesson.memory
+                self.design = empty_design(self.policy, self.weights.initial)
+                news, gains = lesson.memory, lesson.memory.exposures
         self.design.grow(self.weights.initial)
-        self._update_design(news)
+        self._update_design(news, gains)
         self._train(lesson)
         self.revealed = float(lesson.memory.exposures.sum())
 
@@ -87,14 +90,18 @@ class NeuralTrainer:
         kind = PaperNetwork if self.policy.network == "paper" else SharedNetwork
         return kind(weights)
 
-    def _update_design(self, news: Rows) -> None:
+    def _update_design(self, rows: Rows, gains: Array) -> None:
         """Z += e·ggᵀ/m, by the gradient at the weights of this moment, not of the decision."""
-        # The gradient has moved on since, so exposure cannot be taken back until a relayout.
-        gained = news.exposures > 0
-        _, gradient = self._network(self.weights.served).evaluate(
-            news.inputs[gained], news.heads[gained]
-        )
-        self.design.add(gradient, news.heads[gained], news.exposures[gained])
+        size = self.policy.parameters(rows.inputs.shape[1], arms=1)
+        work = self.design.matrix.size if isinstance(self.design, DenseDesign) else size
+        gained = np.flatnonzero(gains)
+        # After a relayout every row is new. If that is too much work, a sample stands for them.
+        stride = max(math.ceil(len(gained) * work / _WORK_WHEN_ASKED_FOR), 1)
+        network, gained = self._network(self.weights.served), gained[::stride]
+        for start in range(0, len(gained), _ROWS_AT_ONCE):
+            some = gained[start : start + _ROWS_AT_ONCE]
+            _, gradient = network.evaluate(rows.inputs[some], rows.heads[some])
+            self.design.add(gradient, rows.heads[some], stride * gains[some])
 
     def _train(self, lesson: Lesson) -> None:
         self.latest_steps = self._step_count(lesson)
@@ -120,6 +127,7 @@ class NeuralTrainer:
         """J, within a budget of work, since other bandits wait for this learner."""
         policy = self.policy
         work = policy.batch_size * policy.parameters(lesson.memory.inputs.shape[1], arms=1)
+        work += _PASSES_PER_STEP * self.weights.initial[-1].size  # every head is updated
         if policy.steps is not None:
             wanted = lesson.decisions if policy.steps == "t" else policy.steps
             return max(min(wanted, MOST_STEPS, _WORK_WHEN_ASKED_FOR // work), 1)
