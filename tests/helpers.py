@@ -2,9 +2,11 @@
 
 import heapq
 
+import numpy as np
 import orjson
 
 from belated.domain.events import Decided, Rewarded
+from belated.learning.rows import Lesson, RewardRange
 
 
 def estimates(answer):
@@ -22,6 +24,22 @@ def decided(number, arm="a", context=None, time=None):
 
 def rewarded(decision, total, time=None, first=True):
     return Rewarded(decision, decision.time if time is None else time, total, first)
+
+
+def lesson(rows, head_count, reward_range=(0, 1, 1)):
+    """All of `rows` as news."""
+    ones, count = np.ones(len(rows)), len(rows)
+    return Lesson(
+        rows,
+        rows,
+        rows.exposures,
+        ones,
+        count,
+        head_count,
+        count,
+        count,
+        RewardRange(*reward_range),
+    )
 
 
 def play(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from belated import Bandit
-from belated.learning.exposure import LEAST_EXPOSURE, exposures
+from belated.learning.exposure import LEAST_EXPOSURE, Arrivals, exposures
 from tests.helpers import estimates, play
 
 
-def observe(rates, delays, rng):
-    """One decision a second, seen at the end: ages, weights, rewards so far and their delays."""
+def observe(rates, delays, arms, rng):
+    """One decision a second, seen at the end."""
     ages = np.arange(len(rates), 0, -1.0)
     arrived = (rng.random(len(rates)) < rates) & (delays <= ages)
-    return ages, np.ones(len(rates)), arrived.astype(float), delays * arrived
+    return Arrivals(ages, arms, np.ones(len(rates)), arrived.astype(float), delays * arrived)
 
 
 @pytest.mark.parametrize(
@@ -18,22 +18,33 @@ def observe(rates, delays, rng):
 )
 def test_it_recovers_the_delay_distribution(rates):
     rng = np.random.default_rng(0)
-    ages, *rest = observe(rates, rng.exponential(5000, len(rates)), rng)
-    truth = 1 - np.exp(-ages / 5000)
-    found = exposures(ages, *rest, window=1e9)
+    arms = rng.integers(10, size=len(rates))
+    arrivals = observe(rates, rng.exponential(5000, len(rates)), arms, rng)
+    truth, found = 1 - np.exp(-arrivals.ages / 5000), exposures(arrivals, window=1e9)
     admitted = truth > 2 * LEAST_EXPOSURE
     assert found[admitted] == pytest.approx(truth[admitted], abs=0.03)
     assert not found[truth < LEAST_EXPOSURE / 2].any()
 
 
+@pytest.mark.parametrize("share_of_slow", [0.05, 0.5])
+def test_an_arm_that_is_slower_than_the_rest_gets_a_curve_of_its_own(share_of_slow):
+    """On the pooled curve, its pending rewards would count as failures."""
+    rng = np.random.default_rng(0)
+    arms = (rng.random(40_000) < share_of_slow).astype(int)
+    means = np.array([30, 6000])[arms]
+    arrivals = observe(np.full(len(arms), 0.3), rng.exponential(means), arms, rng)
+    truth, found = 1 - np.exp(-arrivals.ages / means), exposures(arrivals, window=1e9)
+    assert np.bincount(arms, found) == pytest.approx(np.bincount(arms, truth), rel=0.04)
+
+
 def test_instant_rewards_give_full_exposure_at_once():
-    zeros = np.zeros(4)
-    assert exposures(zeros, np.ones(4), np.array([1.0, 0, 0, 0]), zeros, 60).tolist() == [1] * 4
+    zeros, arms, sizes = np.zeros(4), np.array([0, 0, 1, 1]), np.array([1.0, 0, 0, 0])
+    assert exposures(Arrivals(zeros, arms, np.ones(4), sizes, zeros), 60).tolist() == [1] * 4
 
 
 @pytest.mark.parametrize(
     "policy",
-    ["neural-ts", "neural-ucb", "lin-ucb", {"name": "lin-ts", "memory_rows": 4000}],
+    ["auto", "neural-ts", "neural-ucb", "lin-ucb", {"name": "lin-ts", "memory_rows": 4000}],
     ids=str,
 )
 def test_a_rate_reported_only_by_its_successes_is_estimated_under_long_delays(policy):

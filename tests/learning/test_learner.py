@@ -103,8 +103,9 @@ def test_training_that_diverges_leaves_a_working_model(caplog):
 def test_an_update_does_bounded_work_and_the_rest_is_done_later():
     policy = {"name": "neural-ts", "width": 512, "depth": 4, "batch_size": 1024}
     learner = teach(start(policy=policy | {"steps_per_reward": 100}, missing_reward=None), [1, 2])
-    assert learner.trainer.steps < 50
-    assert learner.trainer.steps + learner.trainer.owed == 200
+    training = learner.trainer.training
+    assert training.steps < 50
+    assert training.steps + training.owed == 200
 
 
 def test_exposure_that_falls_and_rises_again_enters_z_once():
@@ -142,6 +143,19 @@ def test_silence_counts_in_full_once_the_window_has_closed():
     assert not learner.scorer().provisional
 
 
+@pytest.mark.parametrize("policy", ["auto", "lin-ts"])
+def test_a_feature_that_appears_after_memory_is_full_is_learned(policy):
+    learner = start(policy={"name": policy, "memory_rows": 200}, missing_reward=None)
+    teach(learner, range(1, 1001))
+    for number in range(1001, 1601):
+        decision = decided(number, "a", {"new": bool(number % 2)})
+        learner.observe(decision)
+        learner.observe(rewarded(decision, number % 2))
+        if number % 100 == 0:
+            learner.update()
+    assert score(learner, "a", {"new": True}) > score(learner, "a", {"new": False}) + 0.8
+
+
 def test_endless_new_arms_neither_fill_the_model_nor_lock_out_a_late_winner():
     policy = {"name": "neural-ts", "width": 1024, "memory_rows": 200}  # room for few heads
     learner = start(policy=policy, missing_reward=None)
@@ -154,12 +168,3 @@ def test_endless_new_arms_neither_fill_the_model_nor_lock_out_a_late_winner():
         teach(learner, range(first, first + 20), arm=lambda _: "winner", reward=lambda _: 1)
     assert learner.layout.heads["winner"] != POOLED
     assert score(learner, "winner", {"x": 1}) > 0.8
-
-
-def test_a_feature_that_appears_late_is_learned():
-    learner = teach(start(policy="lin-ts", missing_reward=None), range(1, 201))
-    for number in range(201, 401):
-        decision = decided(number, "a", {"new": bool(number % 2)})
-        learner.observe(rewarded(decision, number % 2))
-    learner.update()
-    assert score(learner, "a", {"new": True}) > score(learner, "a", {"new": False}) + 0.9

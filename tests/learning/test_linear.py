@@ -3,7 +3,8 @@ import pytest
 
 from belated.domain.policies.linear import LinUcb
 from belated.learning.linear import LinearTrainer
-from belated.learning.rows import Lesson, Relayout, Rows
+from belated.learning.rows import Relayout, Rows
+from tests.helpers import lesson
 
 WIDTH, HEADS, PENALTY = 6, 4, 0.3
 
@@ -20,16 +21,14 @@ def test_it_is_ridge_regression_however_the_rows_arrive():
     exposures, rewards = rng.uniform(0.1, 50, 300), rng.normal(size=300)
 
     trainer = LinearTrainer(LinUcb(regularization=PENALTY))
-    trainer.relayout(Relayout(np.full(WIDTH, -1), np.full(HEADS, -1), 1, 0))
+    trainer.relayout(Relayout(None, np.full(WIDTH, -1), np.full(HEADS, -1), 1, 0))
     # Too much at first, and then the excess taken back a row at a time.
     parts = [Rows(inputs, heads, 1.5 * exposures, 3 * rewards)]
     parts += [
         Rows(inputs[[i]], heads[[i]], -0.5 * exposures[[i]], -2 * rewards[[i]]) for i in range(300)
     ]
     for news in parts:
-        trainer.learn(
-            Lesson(news, news, news.exposures, np.ones(len(news)), 1, HEADS, decisions=300)
-        )
+        trainer.learn(lesson(news, HEADS))
     asked = rng.normal(size=(HEADS, WIDTH))
     estimates, spreads = trainer.model().score(asked, np.arange(HEADS))
 

@@ -9,8 +9,8 @@ from belated import Bandit
 from belated.archive import pack
 from belated.domain.policies.eta import Eta1, decay
 from belated.learning.nonparametric import MOST_POINTS, NonparametricTrainer
-from belated.learning.rows import Lesson, Rows
-from tests.helpers import chances, estimates
+from belated.learning.rows import Rows
+from tests.helpers import chances, estimates, lesson
 
 ARMS = ["a", "b", "c"]
 
@@ -114,12 +114,8 @@ def test_eta_adaptive_explores_where_few_rewards_lie_nearby():
 
 
 def fit(estimator, points, heads, rewards):
-    ones = np.ones(len(heads))
-    rows, trainer = (
-        Rows(points, heads, ones, rewards),
-        NonparametricTrainer(Eta1(estimator=estimator)),
-    )
-    trainer.learn(Lesson(rows, rows, ones, ones, len(heads), int(heads.max()) + 1, len(heads)))
+    trainer = NonparametricTrainer(Eta1(estimator=estimator))
+    trainer.learn(lesson(Rows(points, heads, np.ones(len(heads)), rewards), int(heads.max()) + 1))
     assert trainer.model().points.shape[1] <= MOST_POINTS
     return trainer.model()
 

@@ -46,6 +46,8 @@ def record(game, player):
 @pytest.mark.parametrize(
     ("policy", "successes_only"),
     [
+        ("auto", False),
+        ({"name": "auto", "memory_rows": 100}, True),
         ("neural-ts", False),
         ({"name": "neural-ucb", "design": "diagonal"}, False),
         ({"name": "neural-ts", "memory_rows": 100}, True),

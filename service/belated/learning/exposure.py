@@ -4,7 +4,10 @@ Where only successes are reported, silence from a young decision is weak evidenc
 from an old one is strong. The delay curve F says how strong, and e = F(age).
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import gammaln, softmax
 
 from belated.archive import Array
 
@@ -16,19 +19,42 @@ _COHORT_ROUNDS = 8
 _COHORT_PRIOR = 20  # rewards' worth of belief that a cohort is like the others
 _COHORT_RANGE = 3
 _TAIL_PRIOR = 1  # rewards' worth of belief that nothing arrives at an age that few have reached
+_FEW = 0.25  # An age counts as reached by this share at least, or one late reward would jolt F.
+
+# Stages of the pooled curve, in which each arm has a rate of its own. A slow arm is in its tail.
+_STAGES = np.array([0, 0.15, 0.4, 0.65, 0.82, 0.92, 0.97, 0.99, 1])
+# Rewards' worth of belief that an arm is like the pool, and how likely each is thought to be.
+_ARM_PRIORS = np.array([0.25, 1, 4, 16, 1e6])
+_ARM_PRIOR_ODDS = np.array([1, 1, 1, 1, 100])
 
 
-def exposures(ages: Array, weights: Array, sizes: Array, delays: Array, window: float) -> Array:
-    """F(age) for each decision. `sizes` are the magnitudes of their rewards so far."""
+class Arrivals(NamedTuple):
+    """For each decision."""
+
+    ages: Array
+    arms: Array  # numbered from 0
+    weights: Array
+    sizes: Array  # the magnitude of its reward so far
+    delays: Array
+
+
+def exposures(arrivals: Arrivals, window: float) -> Array:
+    """F(age) for each decision."""
+    ages, arms, weights, sizes, delays = arrivals
     if not sizes.any():
         return (ages >= window).astype(float)
-    ends, shares = delay_curve(ages, weights, sizes, delays)
-    exposure = np.interp(ages, ends, shares)
+    paid = np.flatnonzero(sizes)
+    amounts = weights[paid] * sizes[paid] / np.average(sizes[paid], weights=weights[paid])
+    ends, shares, levels = _pooled_curve(ages, weights, paid, amounts, delays[paid])
+    pooled, arrived_at = np.interp(ages, ends, shares), np.interp(delays[paid], ends, shares)
+    exposure = _by_arm(pooled, arms, weights * levels, paid, amounts, arrived_at)
     return np.where(exposure < LEAST_EXPOSURE, 0, exposure)
 
 
-def delay_curve(ages: Array, weights: Array, sizes: Array, delays: Array) -> tuple[Array, Array]:
-    """Ages, and the share of reward that arrives within each.
+def _pooled_curve(
+    ages: Array, weights: Array, paid: Array, amounts: Array, delays: Array
+) -> tuple[Array, Array, Array]:
+    """Ages, the share of reward that arrives within each, and each decision's cohort's level.
 
     Reward arrives at a rate that depends on the age, times a level that depends on the cohort.
     Without the levels, the better decisions of an improving policy, all of them young, would
@@ -37,31 +63,60 @@ def delay_curve(ages: Array, weights: Array, sizes: Array, delays: Array) -> tup
     oldest = ages.max()
     ends = np.append(_BIN_ENDS[oldest > _BIN_ENDS], oldest)
     cohorts = ((oldest - ages) / (oldest or 1) * _COHORTS).astype(int).clip(max=_COHORTS - 1)
-    lived = _lived(ages, weights, cohorts, ends)
+    progress = np.interp(ages, ends, np.arange(1, len(ends) + 1))  # the first bin takes no time
+    lived = _lived(progress, weights, cohorts, (_COHORTS, len(ends)))
 
-    paid = np.flatnonzero(sizes)
-    amounts = weights[paid] * sizes[paid] / np.average(sizes[paid], weights=weights[paid])
-    by_age = np.bincount(np.searchsorted(ends[:-1], delays[paid]), amounts, len(ends))
+    by_age = np.bincount(np.searchsorted(ends[:-1], delays), amounts, len(ends))
     by_cohort = np.bincount(cohorts[paid], amounts, _COHORTS)
     tail_prior = _TAIL_PRIOR * weights.sum() / amounts.sum()
 
     levels = np.ones(_COHORTS)
     for _ in range(_COHORT_ROUNDS):
-        rates = by_age / (levels @ lived + tail_prior)
+        rates = by_age / (np.maximum(levels @ lived, _FEW * weights.sum()) + tail_prior)
         levels = (by_cohort + _COHORT_PRIOR) / (lived @ rates + _COHORT_PRIOR)
         levels = levels.clip(1 / _COHORT_RANGE, _COHORT_RANGE)
-    return ends, rates.cumsum() / rates.sum()
+    return ends, rates.cumsum() / rates.sum(), levels[cohorts]
 
 
-def _lived(ages: Array, weights: Array, cohorts: Array, ends: Array) -> Array:
-    """How many decisions of each cohort have lived through each bin, fractions included."""
-    progress = np.interp(ages, ends, np.arange(1, len(ends) + 1))  # the first bin takes no time
-    whole = progress.astype(int)
-    shape = _COHORTS, len(ends) + 1
-    cells = cohorts * shape[1] + whole
+def _by_arm(
+    pooled: Array, arms: Array, weights: Array, paid: Array, amounts: Array, arrived_at: Array
+) -> Array:
+    """Bends the pooled curve for each arm, as far as the evidence says that arms differ."""
+    widths = np.diff(_STAGES)
+    shape = arms.max() + 1, len(widths)
+    progress = np.interp(pooled, _STAGES, np.arange(len(_STAGES)))
+    lived = _lived(progress, weights, arms, shape) * widths
+    stages = np.searchsorted(_STAGES[1:-1], arrived_at)
+    worth = amounts.sum() / (amounts @ amounts)  # Unequal amounts count for fewer rewards.
+    arrived = _tally(arms[paid], stages, worth * amounts, shape)
 
-    def tally(amounts: Array) -> Array:
-        return np.bincount(cells, amounts, shape[0] * shape[1]).reshape(shape)
+    heard = arrived.any(axis=1) & lived.any(axis=1)
+    shares = np.tile(widths, (shape[0], 1))
+    shares[heard] *= _own_rates(arrived[heard], lived[heard])
+    stage = np.minimum(progress.astype(int), shape[1] - 1)
+    reached = shares.cumsum(axis=1)
+    exposure = reached[arms, stage] - shares[arms, stage] * (stage + 1 - progress)
+    return exposure / reached[arms, -1]
 
-    beyond = tally(weights)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-    return beyond + tally(weights * (progress - whole))[:, :-1]
+
+def _own_rates(arrived: Array, lived: Array) -> Array:
+    """Each arm's rate in each stage, as a multiple of the pool's: a gamma-Poisson posterior."""
+    # The pool's rate is taken from the same tallies, so that their coarseness cancels.
+    lived = lived * (arrived.sum(axis=0) + 1e-9) / (lived.sum(axis=0) + 1e-9)
+    expected = lived * (arrived.sum(axis=1) / lived.sum(axis=1))[:, None]
+    prior = _ARM_PRIORS[:, None, None]
+    evidence = gammaln(prior + arrived) - gammaln(prior) + prior * np.log(prior)
+    evidence -= (prior + arrived) * np.log(prior + expected)
+    beliefs = softmax(evidence.sum(axis=(1, 2)) + np.log(_ARM_PRIOR_ODDS))
+    return np.tensordot(beliefs, (prior + arrived) / (prior + expected), axes=1)
+
+
+def _lived(progress: Array, weights: Array, groups: Array, shape: tuple[int, int]) -> Array:
+    """How many decisions of each group have lived through each bin, fractions included."""
+    whole, wider = progress.astype(int), (shape[0], shape[1] + 1)
+    beyond = _tally(groups, whole, weights, wider)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return beyond + _tally(groups, whole, weights * (progress - whole), wider)[:, :-1]
+
+
+def _tally(rows: Array, columns: Array, amounts: Array, shape: tuple[int, int]) -> Array:
+    return np.bincount(rows * shape[1] + columns, amounts, shape[0] * shape[1]).reshape(shape)

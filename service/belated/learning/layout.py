@@ -41,6 +41,9 @@ class Layout:
         """Refitting after each quarter of growth costs a constant time for each row."""
         return memory.thinnings != self.thinnings or len(memory) > 1.25 * self.fitted_rows
 
+    def expire(self) -> None:
+        self.fitted_rows = 0
+
     def serves_as(self, refitted: "Layout") -> bool:
         """Whether nothing would move. Then the papers' Z can stay a pure sum of its updates."""
         return (

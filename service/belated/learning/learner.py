@@ -8,13 +8,15 @@ from pydantic import Field
 
 from belated.archive import Array
 from belated.domain.events import Decided, Event, Rewarded
-from belated.domain.policies import LearningPolicy, resolve
+from belated.domain.policies import LearningPolicy, Uniform
 from belated.domain.settings import Settings
-from belated.learning.exposure import exposures
+from belated.learning.committee.trainer import CommitteeTrainer
+from belated.learning.exposure import Arrivals, exposures
+from belated.learning.forgetting import Forgetting
 from belated.learning.layout import Layout
 from belated.learning.memory import Memory
 from belated.learning.numerics import reproducibly
-from belated.learning.rows import Lesson, Relayout, Rows
+from belated.learning.rows import Lesson, Relayout, RewardRange, Rows
 from belated.learning.trainers import Trainer, new_trainer
 from belated.models.reward_scale import RewardScale, tame
 from belated.models.snapshot import Scorer
@@ -30,6 +32,7 @@ class Learner:
     window: float
     memory: Memory
     trainer: Trainer
+    forgetting: Forgetting = field(default_factory=Forgetting)
     layout: Layout | None = None
     scale: RewardScale | None = None
     taught: Array = field(default_factory=lambda: np.zeros((3, 0)))  # e, y and the peak of e
@@ -38,11 +41,12 @@ class Learner:
     provisional: bool = True
     new_rewards: int = 0
     decisions_taught: int = 0
+    rows_taught: int = 0
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
         """None for a policy that learns nothing."""
-        if (policy := resolve(settings.policy)) is None:
+        if isinstance(policy := settings.policy, Uniform):
             return None
         memory = Memory(policy.memory_rows, settings.seed, settings.missing_reward)
         trainer = new_trainer(policy, settings.seed or 0)
@@ -60,10 +64,10 @@ class Learner:
     @reproducibly()
     def update(self) -> bool:
         """Trains on what has been observed. Unless this returns True, `scorer` is as it was."""
-        weights = self.memory.weights
+        weights = self.memory.weights * self.forgetting.credence(self.memory.numbers)
         evidence, scale = self._evidence(weights)
         if scale is None:
-            return self._forget()
+            return self._start_over()
         revealed = max(self.new_rewards, evidence[0].sum() - self.taught[0].sum())
         layout, scale = self._refit_if_stale(scale)
 
@@ -86,10 +90,22 @@ class Learner:
             return Rows(inputs[which], heads[which], e, scale.standardise(y, e))
 
         memory, news = rows(slice(None), self.taught), rows(changed, change)
-        self.trainer.learn(
-            Lesson(memory, news, gains, weights, revealed, layout.head_count, decisions)
+        lesson = Lesson(
+            memory,
+            news,
+            gains,
+            weights,
+            revealed,
+            layout.head_count,
+            decisions,
+            unseen=self.memory.appended - self.rows_taught,
+            reward_range=RewardRange.of(memory, scale),
         )
+        self.trainer.learn(lesson)
+        if self._notices_change(lesson):
+            layout.expire()  # Every sum is to be made again, with the new weights.
         self.new_rewards, self.decisions_taught = 0, decisions
+        self.rows_taught = self.memory.appended
         return True
 
     @reproducibly()
@@ -101,7 +117,13 @@ class Learner:
         provisional = self.provisional and self.memory.silence is not None
         return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional)
 
-    def _forget(self) -> bool:
+    def _notices_change(self, lesson: Lesson) -> bool:
+        """Only the default policy forgets."""
+        return isinstance(self.trainer, CommitteeTrainer) and self.forgetting.review(
+            lesson, self.memory.numbers, self.decisions_taught, self.trainer.model
+        )
+
+    def _start_over(self) -> bool:
         """For when corrections have left no evidence. Returns whether there was a model."""
         if self.scale is None:
             return False
@@ -120,8 +142,9 @@ class Learner:
         if memory.silence is None:
             exposure = np.ones(len(memory))
         else:
-            ages = self.now - memory.times
-            exposure = exposures(ages, weights, np.abs(rewards), memory.delays, self.window)
+            ages, sizes = self.now - memory.times, np.abs(rewards)
+            arrivals = Arrivals(ages, memory.arm_codes, memory.weights, sizes, memory.delays)
+            exposure = exposures(arrivals, self.window)
 
         evidence = weights * np.array([exposure, rewards * (exposure > 0)])
         if not exposure.any():
@@ -145,7 +168,9 @@ class Learner:
         old_scale = self.scale or scale
         stretch = float(old_scale.unit / scale.unit)
         shift = float((old_scale.centre - scale.centre) / scale.unit)
-        self.trainer.relayout(Relayout(*layout.sources(self.layout), stretch, shift))
+        self.trainer.relayout(
+            Relayout(layout.encoder, *layout.sources(self.layout), stretch, shift)
+        )
         self.layout, self.scale, self.taught = layout, scale, np.zeros((3, 0))
         self.memory.encoded_row_bytes = 4 * layout.encoder.width
 

@@ -17,7 +17,7 @@ MOST_BYTES = 256 * 2**20
 _KEPT_BY_THINNING = 0.8
 _REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as silent ones.
 
-_NUMBER, _TIME, _LOT, _CHANCE, _REWARDED, _REWARD, _DELAY = _COLUMNS = range(7)
+_NUMBER, _TIME, _ARM, _LOT, _CHANCE, _REWARDED, _REWARD, _DELAY = _COLUMNS = range(8)
 
 
 @dataclass
@@ -33,16 +33,27 @@ class Memory:
     silence: float | None  # the bandit's missing_reward
     encoded_row_bytes: int = 0
     arms: list[str] = field(default_factory=list)
+    codes: dict[str, int] = field(default_factory=dict)  # the arms that are here, numbered from 0
     features: list[str] = field(default_factory=list)  # JSON: [context, arm features]
     feature_bytes: int = 0
     table: Array = field(default_factory=lambda: np.zeros((len(_COLUMNS), 64)))
     newest: int = 0
+    appended: int = 0
     horizon: float | None = None
     thinnings: int = 0
     thinned_at: int = 0
 
     def __len__(self) -> int:
         return len(self.arms)
+
+    @property
+    def numbers(self) -> Array:
+        """Of the rows' decisions."""
+        return self.table[_NUMBER, : len(self)]
+
+    @property
+    def arm_codes(self) -> Array:
+        return self.table[_ARM, : len(self)].astype(int)
 
     @property
     def times(self) -> Array:
@@ -101,7 +112,9 @@ class Memory:
         row = self._rows[decision.number] = len(self)
         if row == self.table.shape[1]:
             self.table = np.pad(self.table, ((0, 0), (0, row // 2 + 1)))
-        self.table[:, row] = decision.number, decision.time, self._lot(decision.number), 1, 0, 0, 0
+        code, lot = self.codes.setdefault(decision.arm, len(self.codes)), self._lot(decision.number)
+        self.table[:, row] = decision.number, decision.time, code, lot, 1, 0, 0, 0
+        self.appended += 1
         arm_features = orjson.dumps(features_of(decision.arm, decision.arms)).decode()
         self.arms.append(decision.arm)
         self.features.append(f"[{decision.context},{arm_features}]")
@@ -127,6 +140,8 @@ class Memory:
         kept = np.flatnonzero(priorities < self.horizon)
         self.table = table[:, kept]
         self.arms = [self.arms[row] for row in kept]
+        self.codes = {arm: code for code, arm in enumerate(dict.fromkeys(self.arms))}
+        self.table[_ARM] = [self.codes[arm] for arm in self.arms]
         self.features = [self.features[row] for row in kept]
         self.feature_bytes = sum(map(len, self.features))
         self.thinnings += 1
@@ -144,4 +159,4 @@ class Memory:
     @cached_property
     def _rows(self) -> dict[int, int]:
         """Each decision's row, by its number."""
-        return {int(number): row for row, number in enumerate(self.table[_NUMBER, : len(self)])}
+        return {int(number): row for row, number in enumerate(self.numbers)}

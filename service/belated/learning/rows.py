@@ -1,13 +1,18 @@
 """What a trainer is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from belated.archive import Array
+from belated.features.encoder import Encoder
+from belated.models.reward_scale import RewardScale
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of the loss Σ e·f²/2 − y·f. Both e and y include the row's sampling weight."""
+    """Rows of the loss Σ e·f²/2 − y·f. Both e and y include the row's weight."""
 
     inputs: Array
     heads: Array
@@ -17,22 +22,65 @@ class Rows:
     def __len__(self) -> int:
         return len(self.heads)
 
+    def __getitem__(self, which: Array | slice) -> "Rows":
+        parts = self.inputs, self.heads, self.exposures, self.rewards
+        return Rows(*(part[which] for part in parts))
+
+
+class RewardRange(NamedTuple):
+    """In standardised rewards."""
+
+    low: float
+    span: float
+    effect: float  # a difference between arms that would be large, but no surprise
+
+    @classmethod
+    def of(cls, rows: Rows, scale: RewardScale) -> "RewardRange":
+        low, high, zero = (
+            (value - scale.centre) / scale.unit for value in (scale.lowest, scale.highest, 0)
+        )
+        span = max(high - low, 1)  # It is less only while all rewards are the same.
+        # Rare rewards differ by about their mean, which is far less than their deviation.
+        size = np.abs(rows.rewards - zero * rows.exposures).sum() / rows.exposures.sum()
+        return cls(float(low + high - span) / 2, float(span), float(np.clip(size, 1e-4, 2)))
+
 
 @dataclass(frozen=True)
 class Lesson:
-    memory: Rows  # everything that is remembered
+    memory: Rows  # everything that is remembered, in the order it came
     news: Rows  # how e and y have changed since the last lesson, or since a relayout
     gains: Array  # how far each news row's e passes its peak, for sums that cannot be undone
-    weights: Array  # the sampling weight of each remembered row
+    weights: Array  # of each remembered row
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int
     decisions: int  # so far, rewarded or not
+    unseen: int  # how many of the last rows of memory were in no lesson before
+    reward_range: RewardRange
+
+    def split(self, count: int) -> tuple["Lesson", "Lesson"]:
+        """A lesson after a relayout as two, of which the second adds the last `count` rows."""
+        cut = len(self.memory) - count
+        first, second = self.memory[:cut], self.memory[cut:]
+        second = second[second.exposures > 0]
+        later = min(float(second.exposures.sum()), self.revealed)
+        return (
+            replace(
+                self,
+                memory=first,
+                news=first,
+                gains=first.exposures,
+                weights=self.weights[:cut],
+                revealed=self.revealed - later,
+            ),
+            replace(self, news=second, gains=second.exposures, revealed=later),
+        )
 
 
 @dataclass(frozen=True)
 class Relayout:
     """The vocabulary, the heads and the reward's scale have been fitted again."""
 
+    encoder: Encoder
     columns: Array  # where each column was before, or -1 for a new one
     heads: Array  # likewise
     stretch: float  # an estimate f in the old scale is stretch·f + shift in the new one

@@ -13,19 +13,23 @@ from typing import Annotated
 
 from pydantic import Field
 
-from belated.domain.policies import LearningPolicy
+from belated.domain.policies import Auto, LearningPolicy
 from belated.domain.policies.eta import Eta
 from belated.domain.policies.linear import Linear
+from belated.learning.committee.trainer import CommitteeTrainer
 from belated.learning.linear import LinearTrainer
 from belated.learning.neural.trainer import NeuralTrainer
 from belated.learning.nonparametric import NonparametricTrainer
 
 Trainer = Annotated[
-    LinearTrainer | NeuralTrainer | NonparametricTrainer, Field(discriminator="kind")
+    CommitteeTrainer | LinearTrainer | NeuralTrainer | NonparametricTrainer,
+    Field(discriminator="kind"),
 ]
 
 
 def new_trainer(policy: LearningPolicy, seed: int) -> Trainer:
+    if isinstance(policy, Auto):
+        return CommitteeTrainer.start(seed)
     if isinstance(policy, Linear):
         return LinearTrainer(policy)
     if isinstance(policy, Eta):

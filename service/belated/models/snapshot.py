@@ -11,13 +11,16 @@ from belated.archive import Array
 from belated.exploration.rules import Rule
 from belated.features.encoder import Encoder
 from belated.features.reading import Features
+from belated.models.committee import CommitteeModel
 from belated.models.heads import NEW
 from belated.models.linear import LinearModel
 from belated.models.neural import NeuralModel
 from belated.models.nonparametric import NonparametricModel
 from belated.models.reward_scale import RewardScale
 
-Model = Annotated[LinearModel | NeuralModel | NonparametricModel, Field(discriminator="kind")]
+Model = Annotated[
+    CommitteeModel | LinearModel | NeuralModel | NonparametricModel, Field(discriminator="kind")
+]
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def encode(context, arm):
 
 def initial_layers(learner):
     """The service's θ₀ as the paper lays it out, with W₁ = (W, 0; 0, W)."""
-    *later, blocks = (array.astype(float) for array in learner.trainer.weights.initial)
+    *later, blocks = (array.astype(float) for array in learner.trainer.training.weights.initial)
     w = sqrt(2) * np.vstack([blocks[learner.layout.heads[arm]][:, : M // 2] for arm in ARMS]).T
     return [np.kron(np.eye(2), w), *(layer.T for layer in later)]
 

@@ -4,14 +4,15 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
+from belated.domain.policies.base import Learned
 from belated.domain.policies.eta import Eta
 from belated.domain.policies.linear import Linear
-from belated.domain.policies.neural import Neural, NeuralTs
+from belated.domain.policies.neural import Neural
 from belated.domain.validation import Input, unknown
 
 
-class Auto(Input):
-    """The recommended policy. It has no parameters, so that it is free to improve."""
+class Auto(Learned):
+    """The recommended policy. It has nothing to tune, so that it is free to improve."""
 
     name: Literal["auto"] = "auto"
 
@@ -22,19 +23,9 @@ class Uniform(Input):
     name: Literal["uniform"] = "uniform"
 
 
-LearningPolicy = Neural | Linear | Eta
-AnyPolicy = Auto | LearningPolicy | Uniform
+LearningPolicy = Auto | Neural | Linear | Eta
+AnyPolicy = LearningPolicy | Uniform
 NAMES: list[str] = [policy.model_fields["name"].default for policy in get_args(AnyPolicy)]
-
-
-def resolve(policy: AnyPolicy) -> LearningPolicy | None:
-    """The policy that does the learning, if any does."""
-    match policy:
-        case Auto():
-            return NeuralTs()
-        case Uniform():
-            return None
-    return policy
 
 
 def _read(policy: Any) -> Any:

@@ -1,94 +1,71 @@
 """Lines 11 to 13 of Algorithm 1: the updates of Z, θ and γ."""
 
-import logging
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
 
 from belated.archive import Array
-from belated.domain.policies.neural import MOST_STEPS, Neural, NeuralTs
+from belated.domain.policies.neural import Neural, NeuralTs
 from belated.exploration.rules import Thompson, Ucb
 from belated.learning.heads import most_heads
 from belated.learning.neural.designs import DenseDesign, Design, empty_design, wants_full
 from belated.learning.neural.gamma import theoretical_gamma
-from belated.learning.neural.initial import initial_weights
-from belated.learning.neural.train_nn import Weights, train_nn
+from belated.learning.neural.training import WORK_WHEN_ASKED_FOR, Training
 from belated.learning.rows import Lesson, Relayout, Rows
-from belated.models.networks import Network, PaperNetwork, SharedNetwork
 from belated.models.neural import NeuralModel
 
-log = logging.getLogger(__name__)
-
-_WARM_UP_STEPS = 8  # at least, in an update, while there are few rows
-_WARM_UP_ROWS = 64
-_MOST_STEPS_AT_ONCE = 1000
-_WORK = 10**10  # steps × batch size × parameters: about a second
-_WORK_WHEN_ASKED_FOR = 20 * _WORK
-_PASSES_PER_STEP = 16
 _ROWS_AT_ONCE = 4096
-_LARGEST_VALUE = 1e3
-_LARGEST_RESCALING = 10  # Past this, what the output layer knew is not worth carrying over.
 
 
 @dataclass
 class NeuralTrainer:
-    policy: Annotated[Neural, Field(discriminator="name")]
-    seed: int
-    weights: Weights
+    training: Training
     design: Design
-    steps: int = 0
-    owed: int = 0  # steps that rewards have earned and no update has had time for
-    latest_steps: int = 0  # J
     revealed: float = 0  # |I_t|
     kind: Literal["neural"] = "neural"
 
     @classmethod
     def start(cls, policy: Neural, seed: int) -> Self:
-        initial = initial_weights(policy, 0, 0, np.random.default_rng(seed))
-        return cls(policy, seed, Weights.at(initial), empty_design(policy, initial))
+        training = Training.start(policy, seed)
+        return cls(training, empty_design(policy, training.weights.initial))
+
+    @property
+    def policy(self) -> Neural:
+        return self.training.policy
 
     def most_heads(self, width: int) -> int:
         units = self.policy.width
         return most_heads(units * width if self.policy.network == "paper" else (units + 1) ** 2)
 
     def relayout(self, change: Relayout) -> None:
-        self._move(change.columns, change.heads)
-        if (change.stretch, change.shift) != (1, 0):
-            self.weights.current = self._rescaled(self.weights.current, change)
-            self.weights.served = self._rescaled(self.weights.served, change)
-        self.design = empty_design(self.policy, self.weights.initial)
+        self.training.relayout(change)
+        self.design = empty_design(self.policy, self.training.weights.initial)
 
     def learn(self, lesson: Lesson) -> None:
-        news, gains = lesson.news, lesson.gains
-        if lesson.head_count > len(self.weights.initial[-1]):
-            self._move(np.arange(news.inputs.shape[1]), np.arange(lesson.head_count))
-            full = isinstance(self.design, DenseDesign) and not self.design.output_only
-            if full and not wants_full(self.policy, self.weights.initial):
-                self.design = empty_design(self.policy, self.weights.initial)
-                news, gains = lesson.memory, lesson.memory.exposures
-        self.design.grow(self.weights.initial)
+        self.training.grow(lesson)
+        news, gains, initial = lesson.news, lesson.gains, self.training.weights.initial
+        full = isinstance(self.design, DenseDesign) and not self.design.output_only
+        if full and not wants_full(self.policy, initial):
+            self.design = empty_design(self.policy, initial)
+            news, gains = lesson.memory, lesson.memory.exposures
+        self.design.grow(initial)
         self._update_design(news, gains)
-        self._train(lesson)
+        self.training.train(lesson)
         self.revealed = float(lesson.memory.exposures.sum())
 
     def model(self) -> NeuralModel:
-        return NeuralModel(self._network(self.weights.served), self.design.inverse())
+        return NeuralModel(self.training.served(), self.design.inverse())
 
     def rule(self) -> Ucb | Thompson:
         policy = self.policy
         if isinstance(policy, NeuralTs):
             return Thompson(policy.nu, policy.regularization)
         if policy.gamma == "theory":
-            growth = self.design.log_growth()
-            return Ucb(theoretical_gamma(policy, self.revealed, growth, self.latest_steps))
+            growth, steps = self.design.log_growth(), self.training.latest_steps
+            return Ucb(theoretical_gamma(policy, self.revealed, growth, steps))
         return Ucb(policy.gamma)
-
-    def _network(self, weights: list[Array]) -> Network:
-        kind = PaperNetwork if self.policy.network == "paper" else SharedNetwork
-        return kind(weights)
 
     def _update_design(self, rows: Rows, gains: Array) -> None:
         """Z += e·ggᵀ/m, by the gradient at the weights of this moment, not of the decision."""
@@ -96,77 +73,9 @@ class NeuralTrainer:
         work = self.design.matrix.size if isinstance(self.design, DenseDesign) else size
         gained = np.flatnonzero(gains)
         # After a relayout every row is new. If that is too much work, a sample stands for them.
-        stride = max(math.ceil(len(gained) * work / _WORK_WHEN_ASKED_FOR), 1)
-        network, gained = self._network(self.weights.served), gained[::stride]
+        stride = max(math.ceil(len(gained) * work / WORK_WHEN_ASKED_FOR), 1)
+        network, gained = self.training.served(), gained[::stride]
         for start in range(0, len(gained), _ROWS_AT_ONCE):
             some = gained[start : start + _ROWS_AT_ONCE]
             _, gradient = network.evaluate(rows.inputs[some], rows.heads[some])
             self.design.add(gradient, rows.heads[some], stride * gains[some])
-
-    def _train(self, lesson: Lesson) -> None:
-        self.latest_steps = self._step_count(lesson)
-        start, first = self.weights, self.steps
-        if self.policy.start == "initial":
-            start, first = Weights.at(self.weights.initial), 0
-        rng = np.random.default_rng([self.seed, self.steps, 1])
-        trained = train_nn(start, lesson, self.policy, range(first, first + self.latest_steps), rng)
-        self.steps += self.latest_steps
-        if self._is_sound(trained.current, lesson.memory):
-            self.weights = trained
-        else:
-            log.warning("Training diverged, so the weights were kept. Lower the learning_rate")
-
-    def _is_sound(self, weights: list[Array], rows: Rows) -> bool:
-        """Whether f and its gradient are of a size that Z can take, on the latest rows."""
-        with np.errstate(all="ignore"):
-            f, gradient = self._network(weights).evaluate(rows.inputs[-16:], rows.heads[-16:])
-        values = [f, *(factors.inputs for factors in gradient), *weights]
-        return all(np.abs(array).max() < _LARGEST_VALUE for array in values)
-
-    def _step_count(self, lesson: Lesson) -> int:
-        """J, within a budget of work, since other bandits wait for this learner."""
-        policy = self.policy
-        work = policy.batch_size * policy.parameters(lesson.memory.inputs.shape[1], arms=1)
-        work += _PASSES_PER_STEP * self.weights.initial[-1].size  # every head is updated
-        if policy.steps is not None:
-            wanted = lesson.decisions if policy.steps == "t" else policy.steps
-            return max(min(wanted, MOST_STEPS, _WORK_WHEN_ASKED_FOR // work), 1)
-        earned = math.ceil(policy.steps_per_reward * lesson.revealed)
-        fewest = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(lesson.memory), 1))
-        wanted = min(max(self.owed + earned, fewest), MOST_STEPS)
-        steps = max(min(wanted, _MOST_STEPS_AT_ONCE, _WORK // work), 1)
-        self.owed = wanted - steps
-        return steps
-
-    def _move(self, columns: Array, heads: Array) -> None:
-        """Gives each column and head its weights from before, or initial ones if it had none."""
-        rng = np.random.default_rng([self.seed, self.steps, len(heads), 0])
-        fresh = Weights.at(initial_weights(self.policy, len(columns), len(heads), rng))
-
-        def moved(old: list[Array], new: list[Array]) -> list[Array]:
-            if self.policy.network == "paper":
-                return [*old[:-1], _carry(old[-1], new[-1], heads, columns)]
-            return [_carry(old[0], new[0], columns), *old[1:-1], _carry(old[-1], new[-1], heads)]
-
-        self.weights = Weights(*map(moved, self.weights.parts(), fresh.parts()))
-
-    def _rescaled(self, weights: list[Array], change: Relayout) -> list[Array]:
-        """The same estimates in the new reward scale, where the network has a bias to do it."""
-        if self.policy.network == "paper":
-            return weights
-        *hidden, shared, own = weights
-        if max(change.stretch, abs(change.shift)) > _LARGEST_RESCALING:
-            return [*hidden, 0 * shared, 0 * own]
-        shared = shared * change.stretch
-        shared[-1] += change.shift
-        return [*hidden, shared, own * change.stretch]
-
-
-def _carry(old: Array, fresh: Array, *sources: Array) -> Array:
-    """`fresh`, but with what lives on from `old`. Each of `sources` maps one leading axis."""
-    known = [
-        np.flatnonzero((s >= 0) & (s < size)) for s, size in zip(sources, old.shape, strict=False)
-    ]
-    result = fresh.copy()
-    result[np.ix_(*known)] = old[np.ix_(*(s[k] for s, k in zip(sources, known, strict=True)))]
-    return result

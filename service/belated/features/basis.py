@@ -1,0 +1,134 @@
+"""Encoded rows, to the terms of a regression: every column, soft bins, and matches."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from belated.archive import Array
+from belated.features.encoder import Encoder
+from belated.features.scales import NumberScale
+from belated.features.vocabulary import Vocabulary
+
+_CENTRES = np.linspace(-1, 1, 7, dtype=np.float32)
+_BIN_WIDTH = 0.3
+_BIN_HEIGHT = 0.75  # which gives a number's bins a length of about 1
+_MOST_BINNED = 64
+_MOST_MATCHES = 8
+_MOST_CROSSES = 2**15
+
+
+@dataclass(frozen=True)
+class Side:
+    """The terms of the context, or of an arm: its own columns, and then its numbers in bins."""
+
+    start: int  # its first column in a row
+    units: Array  # a factor for each column, so that every key's terms have a length of about 1
+    binned: Array  # the columns that get bins
+    keys: list[str]  # which feature each term comes from
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, start: int, gain: float) -> Self:
+        keys = [f"number {path}" for path in vocabulary.numbers]
+        keys += [f"missing {path}" for path in vocabulary.optional]
+        keys += [f"category {path}" for path, _ in vocabulary.categories]
+        units = [1.0] * len(keys)
+        for path, scale in vocabulary.vectors.items():
+            keys += [f"vector {path}"] * scale.length
+            units += [scale.length**-0.25] * scale.length
+
+        flag = NumberScale(0, 1)
+        paths = [path for path, scale in vocabulary.numbers.items() if scale != flag][:_MOST_BINNED]
+        keys += [f"bins {path}" for path in paths for _ in _CENTRES]
+        binned = np.array([vocabulary.columns[path] for path in paths], int)
+        return cls(start, np.array(units, np.float32) / gain, binned, keys)
+
+    def terms(self, rows: Array) -> list[Array]:
+        plain = rows[:, self.start : self.start + len(self.units)] * self.units
+        if not len(self.binned):
+            return [plain]
+        distances = (np.tanh(plain[:, self.binned, None]) - _CENTRES) / _BIN_WIDTH
+        bins = _BIN_HEIGHT * np.exp(-0.5 * distances**2)
+        return [plain, bins.reshape(len(rows), len(self.binned) * len(_CENTRES))]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How alike a context key and an arm key are: shared values, or two vectors' dot product."""
+
+    key: str
+    context_columns: Array
+    arm_columns: Array
+    unit: float
+
+    def term(self, rows: Array) -> Array:
+        products = rows[:, self.context_columns] * rows[:, self.arm_columns]
+        return products.sum(axis=1, keepdims=True) * self.unit
+
+
+@dataclass(frozen=True)
+class Basis:
+    context: Side
+    arm: Side
+    matches: list[Match]
+
+    @classmethod
+    def of(cls, encoder: Encoder) -> Self:
+        """`encoder` has the standard scaling, so its first column is the constant."""
+        context = Side.of(encoder.context, 1, encoder.gain)
+        arm = Side.of(encoder.arm, 1 + len(encoder.context.columns), encoder.gain)
+        pairs = _alike_columns(encoder.context, encoder.arm)
+        matches = []
+        for key in sorted(pairs, key=lambda key: -len(pairs[key]))[:_MOST_MATCHES]:
+            ours, theirs = np.array(pairs[key]).T
+            matches.append(Match(key, context.start + ours, arm.start + theirs, encoder.gain**-2))
+        return cls(context, arm, matches)
+
+    @cached_property
+    def context_keys(self) -> list[str]:
+        return ["constant", *self.context.keys]
+
+    @cached_property
+    def arm_keys(self) -> list[str]:
+        return [*self.arm.keys, *(match.key for match in self.matches)]
+
+    @cached_property
+    def crossed_shape(self) -> tuple[int, int]:
+        """Every term of the arm is crossed with as many of the context's as there is room for."""
+        count = len(self.arm_keys)
+        return count, min(len(self.context_keys), _MOST_CROSSES // max(count, 1))
+
+    def context_terms(self, rows: Array) -> Array:
+        return np.concatenate([rows[:, :1], *self.context.terms(rows)], axis=1)
+
+    def arm_terms(self, rows: Array) -> Array:
+        matches = [match.term(rows) for match in self.matches]
+        return np.concatenate([*self.arm.terms(rows), *matches], axis=1)
+
+
+def _alike_columns(context: Vocabulary, arm: Vocabulary) -> dict[str, list[tuple[int, int]]]:
+    """For each pair of keys, their columns for the same string, or the same place in a vector."""
+    theirs = defaultdict(list)
+    for path, meaning, column in _meanings(arm):
+        theirs[meaning].append((path, column))
+    pairs = defaultdict(list)
+    for path, meaning, column in _meanings(context):
+        for arm_path, arm_column in theirs[meaning][:_MOST_MATCHES]:
+            pairs[f"match {path!r} {arm_path!r}"].append((column, arm_column))
+    return pairs
+
+
+def _meanings(vocabulary: Vocabulary) -> list[tuple[str, object, int]]:
+    strings = [
+        (path, value, vocabulary.columns["category", (path, value)])
+        for path, value in vocabulary.categories
+        if isinstance(value, str)
+    ]
+    places = [
+        (path, (entry, scale.length), vocabulary.columns["vector", path, entry])
+        for path, scale in vocabulary.vectors.items()
+        for entry in range(scale.length)
+    ]
+    return [*strings, *places]

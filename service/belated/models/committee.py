@@ -1,0 +1,33 @@
+"""The default policy's model: a regression, and a network if that has earned a say."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from belated.archive import Array
+from belated.models.networks import SharedNetwork
+from belated.models.regression import RegressionModel
+
+
+@dataclass(frozen=True)
+class CommitteeModel:
+    regression: RegressionModel
+    network: SharedNetwork | None
+    say: float  # the network's share of an estimate
+    kind: Literal["committee"] = "committee"
+
+    def estimate(self, rows: Array, heads: Array) -> Array:
+        return self._blend(self.regression.estimate(rows, heads), rows, heads)
+
+    def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
+        """Each arm's estimate, and the regression's spread. The rows share one context."""
+        estimates, spreads = self.regression.score(rows, heads)
+        return self._blend(estimates, rows, heads), spreads
+
+    def _blend(self, estimates: Array, rows: Array, heads: Array) -> Array:
+        if self.network is None:
+            return estimates
+        link = self.regression.link
+        second = np.clip(self.network.estimate(rows, heads), link.low, link.low + link.span)
+        return estimates + self.say * (second - estimates)

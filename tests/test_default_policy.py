@@ -1,0 +1,118 @@
+"""What `auto` copes with unprompted, beyond the promises of every policy."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from belated import Bandit
+from tests.helpers import chances, estimates, play
+
+
+class Shop:
+    """Reports only successes."""
+
+    def __init__(self):
+        self.bandit, self.now = Bandit(seed=0, replay=True), 0
+        self.rng = np.random.default_rng(0)
+
+    def play(self, rounds, request, rate, delay=lambda: 5):
+        def reward(asked, arm):
+            return 1 if self.rng.random() < rate(asked.get("context"), arm) else None
+
+        play(self.bandit, rounds, request, reward, delay, start=self.now, sync_every=100)
+        self.now += rounds
+
+    def play_rates(self, rounds, **rates):
+        self.play(rounds, lambda: {"arms": list(rates)}, lambda _, arm: rates[arm])
+
+    def ask(self, arms, **context):
+        return self.bandit.decide(arms=list(arms), context=context, timestamp=self.now)
+
+    @property
+    def network(self):
+        return self.bandit._snapshot.scorer.model.network
+
+
+@pytest.fixture
+def shop():
+    return Shop()
+
+
+def test_a_winner_that_stops_paying_is_dropped_and_until_then_nothing_is_forgotten(shop):
+    shop.play_rates(6000, a=0.3, b=0.15, c=0.05)
+    assert chances(shop.ask("abc"))["a"] > 0.95
+    assert shop.bandit._learner.forgetting.changes == []
+    shop.play_rates(1000, a=0, b=0.15, c=0.05)
+    assert chances(shop.ask("abc"))["a"] < 0.05
+
+
+def test_a_better_arm_that_turns_up_late_takes_over(shop):
+    shop.play_rates(4000, a=0.1, b=0.05)
+    shop.play_rates(2000, a=0.1, b=0.05, c=0.2)
+    assert chances(shop.ask("abc"))["c"] > 0.9
+
+
+def test_the_best_arm_wins_although_it_is_the_slowest(shop):
+    rates, delays, paid = {"quick": 0.2, "slow": 0.35}, {"quick": 5, "slow": 1000}, []
+
+    def rate(_, arm):
+        paid.append(arm)
+        return rates[arm]
+
+    shop.play(
+        6000, lambda: {"arms": list(rates)}, rate, lambda: shop.rng.exponential(delays[paid[-1]])
+    )
+    answer = shop.ask(rates)
+    assert chances(answer)["slow"] > 0.9
+    assert estimates(answer)["slow"] == pytest.approx(0.35, abs=0.04)
+
+
+def test_ids_timestamps_and_copies_do_not_hide_the_one_feature_that_matters(shop):
+    clock = itertools.count(1_767_225_600)
+
+    def context(side):
+        user = int(shop.rng.integers(10**6))
+        return {"side": side, "copy": side, "user": f"u{user}", "number": user, "at": next(clock)}
+
+    def request():
+        return {"arms": ["a", "b"], "context": context("ab"[shop.rng.integers(2)])}
+
+    shop.play(4000, request, lambda context, arm: 0.15 if context["side"] == arm else 0.05)
+    for side in "ab":
+        assert np.mean([chances(shop.ask("ab", **context(side)))[side] for _ in range(20)]) > 0.9
+
+
+def test_the_network_is_served_only_where_it_predicts_better():
+    def trained(rate):
+        shop = Shop()
+
+        def request():
+            return {"arms": ["a", "b"], "context": {"x": shop.rng.normal(), "y": shop.rng.normal()}}
+
+        shop.play(3000, request, rate)
+        return shop
+
+    plain = trained(lambda _, arm: 0.1 if arm == "a" else 0.05)
+    assert plain.network is None
+    twisted = trained(lambda at, arm: 0.8 if (at["x"] * at["y"] > 0) == (arm == "a") else 0.1)
+    assert twisted.network is not None
+    for x, y in itertools.product([-1.0, 1.0], repeat=2):
+        assert chances(twisted.ask("ab", x=x, y=y))["a" if x == y else "b"] > 0.9
+
+
+def test_an_arm_never_seen_is_judged_by_its_embedding(shop):
+    taste, embeddings, names = np.zeros(8), {}, itertools.count()
+
+    def arm(embedding):
+        embeddings[name := str(next(names))] = embedding
+        return {"id": name, "features": {"embedding": embedding.tolist()}}
+
+    def request():
+        taste[:] = shop.rng.normal(size=8)
+        arms = [arm(shop.rng.normal(size=8)) for _ in range(3)]
+        return {"arms": arms, "context": {"taste": taste.tolist()}}
+
+    shop.play(1000, request, lambda _, name: 0.5 if embeddings[name] @ taste > 2 else 0.05)
+    liked, disliked = arm(taste), arm(-taste)
+    assert chances(shop.ask([liked, disliked], taste=taste.tolist()))[liked["id"]] > 0.95
