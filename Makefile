@@ -5,13 +5,13 @@ INSTALLED := .venv/.installed
 TORCH := torch==2.13.0
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint benchmark
 
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/belated-sim run mnist --offline --rounds 5000 \
-		--policy neural-ts --policy lin-ucb --policy uniform
+		--policy auto --policy lin-ucb --policy uniform
 
 test: $(INSTALLED)
 	$(BIN)/pytest
@@ -21,6 +21,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: $(INSTALLED)
+	$(BIN)/python -m benchmarks.regret
+	$(BIN)/python -m benchmarks.growth
 
 # On Linux the default torch is a CUDA build of several GB, so the CPU build is tried first.
 $(INSTALLED): pyproject.toml

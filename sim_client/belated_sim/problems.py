@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,9 +15,10 @@ NOISE_VARIANCE = 0.001
 @dataclass(frozen=True)
 class Round:
     context: Json
-    arms: Sequence[str]
+    arms: Sequence[str | Json]
     means: dict[str, float]  # what each arm pays on average
     rewards: dict[str, float]  # what it would pay this time
+    slowness: dict[str, float] = field(default_factory=dict)  # a factor on its delay, if not 1
 
 
 class Problem(Protocol):

@@ -1,6 +1,7 @@
 """One run: a player meets a problem round by round, and hears of its rewards late."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,12 +45,10 @@ class Game:
             request = {"context": this.context, "arms": this.arms, "top": 1, **self._at(now)}
             answer = player.decide(request)
 
-            delay, reward = (
-                self.delay.draw(delay_rng, now, self.rounds),
-                this.rewards[answer["arm"]],
-            )
+            arm = answer["arm"]
+            delay, reward = self.delay.draw(delay_rng, now, self.rounds), this.rewards[arm]
             if delay is not None and (reward or not self.successes_only):
-                due = now + delay
+                due = now + math.ceil(delay * this.slowness.get(arm, 1))
                 report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
                 heapq.heappush(pending, (due, now, report))
 
@@ -59,7 +58,7 @@ class Game:
                 player.reward(_arrived(pending, now))
                 player.sync()
             best = max(this.means.values())
-            yield Step(best - this.means[answer["arm"]], best)
+            yield Step(best - this.means[arm], best)
 
     def _at(self, round_number: int) -> Json:
         return {} if self.live else {"timestamp": START + round_number}

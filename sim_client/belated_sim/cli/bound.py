@@ -7,7 +7,7 @@ import typer
 from rich.table import Column, Table
 
 from belated_sim.cli import common
-from belated_sim.cli.common import DataDir, MeanDelay, Offline, number
+from belated_sim.cli.common import DataDir, Offline, number
 from belated_sim.datasets import DATASETS
 from belated_sim.delays import RandomDelay, Shape
 from belated_sim.files import Sources
@@ -20,7 +20,7 @@ def bound(
     dataset: Annotated[Literal["mnist", "mushroom-ordinal"], typer.Argument()],
     rounds: Annotated[int, typer.Option(min=1, help="T: the contexts to sample.")] = 200,
     delay: Annotated[Shape, typer.Option(help="The distribution of delays.")] = Shape.UNIFORM,
-    mean_delay: MeanDelay = 30,
+    mean_delay: Annotated[float, number(0, 1e9, "In rounds.")] = 30,
     depth: Annotated[int, typer.Option(min=2, max=32, help="L.")] = 2,
     nu: Annotated[float, number(0, 1e6, "ν.")] = 1,
     delta: Annotated[float, number(1e-12, 0.999, "δ.")] = 0.05,

@@ -16,7 +16,7 @@ from belated_sim.errors import SimulationError
 out, err = (Console(stderr=stderr, markup=False, highlight=False) for stderr in (False, True))
 
 
-def _refuse_nan(value: float) -> float:
+def _refuse_nan(value: float | None) -> float | None:
     if value != value:
         raise typer.BadParameter("must be a number")
     return value
@@ -37,7 +37,6 @@ DataDir = Annotated[
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
 Output = Annotated[Path, typer.Option(help="The folder for plots and CSV files.")]
-MeanDelay = Annotated[float, number(0, 1e9, "In rounds.")]
 RESULTS = Path("results")
 
 

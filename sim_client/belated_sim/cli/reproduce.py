@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from belated_sim import datasets
+from belated_sim import datasets, trials
 from belated_sim.cli import common
 from belated_sim.cli.common import RESULTS, DataDir, Offline, Output
 from belated_sim.files import Sources
-from belated_sim.papers import neural, nonparametric, report, trials
+from belated_sim.papers import neural, nonparametric, report
 from belated_sim.papers.study import Study
 
 app = typer.Typer(

@@ -8,20 +8,16 @@ import typer
 
 from belated_sim import experiment, report
 from belated_sim.cli import common
-from belated_sim.cli.common import RESULTS, DataDir, MeanDelay, Offline, Output, number
-from belated_sim.datasets import DATASETS
+from belated_sim.cli.common import RESULTS, DataDir, Offline, Output, number
 from belated_sim.delays import Delay, RandomDelay, Shape
 from belated_sim.experiment import NewPlayer, Run
 from belated_sim.files import Sources
-from belated_sim.papers import nonparametric
-from belated_sim.papers.setups import CURVES, PaperDelay, Setup
-from belated_sim.problems import Problem
+from belated_sim.games import NAMES, usual_game
+from belated_sim.papers.setups import PaperDelay
+from belated_sim.problems import Classification
 from belated_sim.replay import Game
 
-_MOST_DEFAULT_ROUNDS = 10_000
 _DEFAULT_POLICIES = ["auto", "lin-ucb", "uniform"]
-_SETUPS = {f"setup{number}": number for number in CURVES}
-_PROBLEMS = ", ".join([*DATASETS, *_SETUPS])
 
 DelayName = Literal[
     "none", "uniform", "exponential", "pareto", "delay1", "delay2", "delay3", "delay4"
@@ -29,19 +25,21 @@ DelayName = Literal[
 
 
 def run(
-    problem: Annotated[str, typer.Argument(help=f"One of {_PROBLEMS}.")],
+    problem: Annotated[str, typer.Argument(help=f"One of {', '.join(NAMES)}.")],
     policy: Annotated[
         list[str], typer.Option(help="A name, or a JSON object. Repeat it to compare several.")
     ] = _DEFAULT_POLICIES,
     seeds: Annotated[int, typer.Option(min=1, max=1000, help="Runs of each policy.")] = 1,
     first_seed: Annotated[int, typer.Option(min=0, help="The seed of the first run.")] = 0,
     rounds: Annotated[
-        int | None, typer.Option(min=1, help="By default, each row once, up to 10,000.")
+        int | None, typer.Option(min=1, help="By default, the problem's own.")
     ] = None,
     delay: Annotated[
-        DelayName, typer.Option(help="A distribution, or one of Arya and Yang's four.")
-    ] = "uniform",
-    mean_delay: MeanDelay = 30,
+        DelayName | None, typer.Option(help="A distribution, or one of Arya and Yang's four.")
+    ] = None,
+    mean_delay: Annotated[
+        float | None, number(0, 1e9, "In rounds. By default, the problem's own.")
+    ] = None,
     sync_every: Annotated[int, typer.Option(min=1, help="Rounds between model updates.")] = 10,
     successes_only: Annotated[
         bool, typer.Option("--successes-only", help="Never report a reward of zero.")
@@ -65,10 +63,15 @@ def run(
     if in_process and (url or live):
         raise typer.BadParameter("cannot be used with --url or --live", param_hint="--in-process")
     with common.plain_errors():
-        name, sources = problem.lower(), Sources(data_dir, offline)
-        loaded, length = _load(name, sources, dimensions, successes_only)
-        delays = _delay(delay, mean_delay)
-        game = Game(loaded, delays, rounds or length, sync_every, successes_only, live)
+        name = problem.lower()
+        usual = usual_game(name, Sources(data_dir, offline), common.notify, dimensions)
+        game = replace(
+            _without_zeros(usual) if successes_only else usual,
+            delay=_delay(usual.delay, delay, mean_delay),
+            rounds=rounds or usual.rounds,
+            sync_every=sync_every,
+            live=live,
+        )
         runs = [
             Run(each, seed)
             for each in dict.fromkeys(policy)
@@ -80,19 +83,17 @@ def run(
         _report(game, runs, output / name)
 
 
-def _load(name: str, sources: Sources, dimensions: int, noiseless: bool) -> tuple[Problem, int]:
-    """The problem, and its usual number of rounds."""
-    if name in _SETUPS:
-        return Setup(_SETUPS[name], dimensions), nonparametric.ROUNDS
-    if name not in DATASETS:
-        raise typer.BadParameter(f"use one of {_PROBLEMS}", param_hint="PROBLEM")
-    dataset = DATASETS[name](sources, common.notify)
-    length = min(len(dataset.labels), _MOST_DEFAULT_ROUNDS)
-    return replace(dataset, noise_variance=0) if noiseless else dataset, length
+def _without_zeros(game: Game) -> Game:
+    if isinstance(game.problem, Classification):
+        game = replace(game, problem=replace(game.problem, noise_variance=0))
+    return replace(game, successes_only=True)
 
 
-def _delay(name: str, mean: float) -> Delay:
-    return PaperDelay(int(name[-1])) if name.startswith("delay") else RandomDelay(Shape(name), mean)
+def _delay(usual: Delay, name: str | None, mean: float | None) -> Delay:
+    if name and name.startswith("delay"):
+        return PaperDelay(int(name[-1]))
+    assert isinstance(usual, RandomDelay)
+    return RandomDelay(Shape(name or usual.shape), usual.mean if mean is None else mean)
 
 
 def _play(game: Game, runs: list[Run], new_player: NewPlayer, rate: float) -> None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from belated_sim.delays import RandomDelay, Shape
 from belated_sim.papers.study import Claim, Figure, Panel, Series, Study, beats
-from belated_sim.papers.trials import Trial
 from belated_sim.problems import Problem
 from belated_sim.replay import Game
+from belated_sim.trials import Trial
 
 REPLICATIONS = 5
 ROUNDS = 2500

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from belated_sim.papers.setups import CURVES, PaperDelay, Setup
 from belated_sim.papers.study import Claim, Figure, Panel, Series, Study, beats
-from belated_sim.papers.trials import Trial
 from belated_sim.replay import Game
+from belated_sim.trials import Trial
 
 ROUNDS = 8000
 REPLICATIONS = 60

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from rich.table import Column, Table
 
 from belated_sim.papers.study import Figure, Panel, Study, interval
-from belated_sim.papers.trials import Load
 from belated_sim.report import draw_band, tidy
+from belated_sim.trials import Load
 
 _WARM_UP = 0.025  # of the rounds, in which a per-round regret is too wild to draw
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 from belated_sim.outcomes import Outcomes
 from belated_sim.papers.setups import Curve
-from belated_sim.papers.trials import Load, Trial
+from belated_sim.trials import Load, Trial
 
 Series = Sequence[Trial]  # one policy on one game, for each seed
 Contrast = Sequence[tuple[float, Series]]  # a weighted sum of final regrets

@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from belated_sim.outcomes import Outcomes
-from belated_sim.players import InProcessPlayer
+from belated_sim.players import InProcessPlayer, Player
 from belated_sim.problems import Json
 from belated_sim.replay import Game
 
@@ -33,10 +33,11 @@ class Trial:
     def name(self) -> str:
         game = self.game
         what = [game.problem.name, str(game.delay), game.rounds, game.sync_every, self.policy]
-        key = hashlib.sha256(json.dumps([_VERSION, *what], sort_keys=True).encode()).hexdigest()[
-            :16
-        ]
-        return f"{key}-{self.seed}"
+        digest = hashlib.sha256(json.dumps([_VERSION, *what], sort_keys=True).encode())
+        return f"{digest.hexdigest()[:16]}-{self.seed}"
+
+    def player(self) -> Player:
+        return InProcessPlayer(self.game.settings(self.policy, self.seed))
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.npy"
@@ -68,8 +69,7 @@ def _prepare_process() -> None:
 
 
 def _run(folder: Path, trial: Trial) -> None:
-    player = InProcessPlayer(trial.game.settings(trial.policy, trial.seed))
-    steps = [(1, step.regret, step.best) for step in trial.game.play(player, trial.seed)]
+    steps = [(1, step.regret, step.best) for step in trial.game.play(trial.player(), trial.seed)]
     kept = np.unique(np.linspace(0, len(steps) - 1, POINTS + 1).round().astype(int))
     draft = trial.path(folder).with_suffix(".draft.npy")
     np.save(draft, np.cumsum(steps, axis=0)[kept].T)
