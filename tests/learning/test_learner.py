@@ -125,6 +125,20 @@ def test_exposure_that_falls_and_rises_again_enters_z_once():
     assert learner.taught[0].sum() < learner.taught[2].sum() <= 1500
 
 
+def test_exposure_earns_its_steps_once():
+    learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
+    due = {}
+    for number in range(1, 3000):
+        learner.observe(decision := decided(number))
+        if rng.random() < 0.05:
+            due.setdefault(number + int(rng.exponential(30)), []).append(decision)
+        for earlier in due.pop(number, []):
+            learner.observe(rewarded(earlier, 1, time=number))
+        if number % 10 == 0:
+            learner.update()
+    assert learner.trainer.training.steps == pytest.approx(3000, rel=0.1)
+
+
 def test_refunding_the_only_reward_leaves_no_model():
     learner = teach(start(), [1])
     assert learner.scorer() is not None

@@ -42,6 +42,7 @@ class Learner:
     new_rewards: int = 0
     decisions_taught: int = 0
     rows_taught: int = 0
+    exposure_taught: float = 0
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
@@ -68,7 +69,7 @@ class Learner:
         evidence, scale = self._evidence(weights)
         if scale is None:
             return self._start_over()
-        revealed = max(self.new_rewards, evidence[0].sum() - self.taught[0].sum())
+        exposure = float(evidence[0].sum())
         layout, scale = self._refit_if_stale(scale)
 
         self.taught = np.pad(self.taught, ((0, 0), (0, len(weights) - self.taught.shape[1])))
@@ -95,7 +96,7 @@ class Learner:
             news,
             gains,
             weights,
-            revealed,
+            max(self.new_rewards, exposure - self.exposure_taught),
             layout.head_count,
             decisions,
             unseen=self.memory.appended - self.rows_taught,
@@ -105,7 +106,7 @@ class Learner:
         if self._notices_change(lesson):
             layout.expire()  # Every sum is to be made again, with the new weights.
         self.new_rewards, self.decisions_taught = 0, decisions
-        self.rows_taught = self.memory.appended
+        self.rows_taught, self.exposure_taught = self.memory.appended, exposure
         return True
 
     @reproducibly()
