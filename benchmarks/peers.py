@@ -16,6 +16,7 @@ Vector = NDArray[np.float64]
 Learn = Callable[[float], None]
 
 _PREVIEW_ROUNDS = 2000
+_MOST_IDS = 150  # The catalogue scenario has 148.
 
 
 class Peer(ABC):
@@ -72,16 +73,20 @@ class VowpalWabbit(Peer):
 
 
 class LinUcb(Peer):
-    """Li, Chu, Langford and Schapire's. Arms with features share one model, over the crosses."""
+    """A model for each arm. Arms with features share one, over the crosses and a bias for each."""
 
     def __init__(self, problem: Problem, seed: int, alpha: float, ridge: float) -> None:
         super().__init__(problem, seed)
-        self._alpha, width = alpha, self._contexts.width * self._features.width
+        self._alpha, self._shared = alpha, self._features.width > 1
+        self._biases = np.eye(_MOST_IDS, _MOST_IDS if self._shared else 0)
+        self._places: dict[str, int] = defaultdict(itertools.count().__next__)
+        width = self._contexts.width * self._features.width + self._biases.shape[1]
         self._models: dict[str, _Ridge] = defaultdict(lambda: _Ridge(width, ridge))
 
     def _choose(self, context: Vector, ids: Sequence[str], arms: Vector) -> tuple[int, Learn]:
-        rows = np.kron(arms, context)
-        models = [self._models["all" if self._features.width > 1 else name] for name in ids]
+        biases = self._biases[[self._places[name] for name in ids]]
+        rows = np.hstack([np.kron(arms, context), biases])
+        models = [self._models["all" if self._shared else name] for name in ids]
         bounds = np.array([m.bound(row, self._alpha) for m, row in zip(models, rows, strict=True)])
         chosen = int(self._rng.choice(np.flatnonzero(bounds == bounds.max())))
         model, row = models[chosen], rows[chosen].copy()

@@ -116,3 +116,32 @@ def test_an_arm_never_seen_is_judged_by_its_embedding(shop):
     shop.play(1000, request, lambda _, name: 0.5 if embeddings[name] @ taste > 2 else 0.05)
     liked, disliked = arm(taste), arm(-taste)
     assert chances(shop.ask([liked, disliked], taste=taste.tolist()))[liked["id"]] > 0.95
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_new_arm_is_tried_although_the_leader_pays_the_most_ever_seen(noise):
+    rng, pay = np.random.default_rng(0), {"a": 1, "b": 2}
+    bandit = Bandit(seed=0, replay=True, missing_reward=None)
+    for start in (0, 500):
+        play(
+            bandit,
+            500,
+            lambda: {"arms": list(pay)},
+            lambda _, arm: rng.normal(pay[arm], noise),
+            start=start,
+        )
+        pay["c"] = 10
+    assert chances(bandit.decide(arms=list(pay), timestamp=1000))["c"] > 0.9
+
+
+def test_a_pause_in_reporting_is_forgiven_when_the_rewards_come(shop):
+    shop.play_rates(4000, a=0.3, b=0.15)
+    pause = [shop.bandit.decide(arms=["a"], timestamp=now) for now in range(4000, 4500)]
+    shop.bandit.sync()
+    assert shop.bandit._learner.forgetting.changes
+    for answer in pause:
+        if shop.rng.random() < 0.3:
+            shop.bandit.reward(answer["decision_id"], 1, timestamp=4500)
+    shop.now = 4500
+    shop.play_rates(1000, a=0.3, b=0.15)
+    assert shop.bandit._learner.forgetting.changes == []

@@ -39,6 +39,15 @@ def test_large_rows_are_bounded_in_bytes(monkeypatch):
     assert len(memory) >= 5
 
 
+def test_memory_recovers_from_a_spell_of_large_rows(monkeypatch):
+    monkeypatch.setattr(module, "MOST_BYTES", 100_000)
+    memory = Memory(capacity=500, seed=0, silence=0)
+    for number in range(1, 5001):
+        memory.add_decision(decided(number, context={"text": "x" * 5000 * (number <= 100)}))
+    assert len(memory) > 350
+    assert memory.weights[memory.numbers > 100].sum() == pytest.approx(4900, rel=0.2)
+
+
 def test_the_delay_of_several_rewards_is_weighted_by_their_size():
     memory, decision = Memory(capacity=500, seed=0, silence=0), decided(1, time=0)
     memory.add_decision(decision)

@@ -40,6 +40,7 @@ _LEAST_OLD = 0.5  # of the rows looked at, so that there is a past to differ fro
 
 def rows_to_examine(before: int, now: int) -> int:
     """How far to look back when the count of decisions has grown. Long looks are the rarer."""
+    # As on a ruler: the highest bit that has flipped is the largest mark that has been passed.
     crossed = (before // _ROWS_BETWEEN_LOOKS) ^ (now // _ROWS_BETWEEN_LOOKS)
     return _LOOKS_BACK * _ROWS_BETWEEN_LOOKS * 2 ** crossed.bit_length() // 2 if crossed else 0
 
@@ -53,14 +54,19 @@ def rows_since_change(rows: Rows, model: CommitteeModel, reward_range: RewardRan
     cells = _Cells.of(rows, model.estimate(rows.inputs, rows.heads), reward_range, ends)
 
     steady, level = cells.evidence(_MISFIT, together=0), cells.evidence(_MISFIT, _SHIFT)
-    shifted, void = (
-        cells.evidence(_SHIFT, _SHIFT),
-        cells.evidence(_SHIFT_IF_VOID, _SHIFT, _LEAD_LOST),
-    )
-    change = np.logaddexp(shifted, void) - np.log(2)
+    change = cells.evidence_of_change()
     bar = np.where(cells.moves.sum(axis=1) < 0, _AGAINST_A_FALL, _AGAINST_A_RISE)
     found = (change - steady > _AGAINST_STEADY) & (change - level > bar)
     return int(ends[np.where(found, change - steady, 0).argmax()]) if found.any() else 0
+
+
+def was_mistaken(rows: Rows, since: int, model: CommitteeModel, reward_range: RewardRange) -> bool:
+    """Whether the latest `since` of `rows` now look more like the rest than not."""
+    if not _SHORTEST <= since <= len(rows) - _SHORTEST:
+        return False
+    estimates = model.estimate(rows.inputs, rows.heads)
+    cells = _Cells.of(rows, estimates, reward_range, ends=np.array([since]))
+    return bool(cells.evidence(_MISFIT, together=0) > cells.evidence_of_change())
 
 
 class _Cells(NamedTuple):
@@ -90,15 +96,19 @@ class _Cells(NamedTuple):
         # A run of silence has tiny residuals, and an outlier has a small modelled variance.
         modelled = rows.exposures * shares * (1 - shares)
         modelled *= (residuals @ residuals) / modelled.sum()
-        noises = np.maximum(totals(modelled), totals(residuals**2)) + modelled.mean() + 1e-12
+        own, old = np.maximum(totals(modelled), totals(residuals**2)) + modelled.mean() + 1e-12
 
         (sums, old_sums), (exposures, old_exposures) = totals(residuals), totals(rows.exposures)
         ratios = exposures / (old_exposures + rows.exposures.mean())
         usual = np.average(shares, weights=rows.exposures)
         levels = totals(rows.exposures * shares)[0] / usual
         leads = (levels - exposures) * usual * span / effect
-        noise = noises[0] + ratios**2 * noises[1]
-        return cls(sums - ratios * old_sums, noise, exposures, levels, leads)
+        return cls(sums - ratios * old_sums, own + ratios**2 * old, exposures, levels, leads)
+
+    def evidence_of_change(self) -> Array:
+        shifted = self.evidence(_SHIFT, _SHIFT)
+        void = self.evidence(_SHIFT_IF_VOID, _SHIFT, _LEAD_LOST)
+        return np.logaddexp(shifted, void) - np.log(2)
 
     def evidence(self, alone: float, together: float, lead_lost: float = 0) -> Array:
         """The log likelihood of the moves, if cells shift with these standard deviations."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from belated.archive import Array
-from belated.learning.changes import rows_since_change, rows_to_examine
+from belated.learning.changes import rows_since_change, rows_to_examine, was_mistaken
 from belated.learning.rows import Lesson
 from belated.models.committee import CommitteeModel
 
 _MATURE = 0.9  # exposure. Less would leave too much resting on the delay curve.
 _PAST_BESIDE_PRESENT = 0.5  # the weight of all rows before a change, beside those after it
-_LEAST_LOSS = 0.5
+_MOST_KEPT = 0.5
 _LEAST_CREDENCE = 1e-6
 
 
@@ -28,22 +28,32 @@ class Forgetting:
     def review(
         self, lesson: Lesson, numbers: Array, reviewed: int, model: Callable[[], CommitteeModel]
     ) -> bool:
-        """Looks for a change, if a look has come due since decision `reviewed`."""
+        """Takes a look, if one has come due since decision `reviewed`. True if credences moved."""
         if not (count := rows_to_examine(reviewed, lesson.decisions)):
             return False
-        memory, last_change = lesson.memory, max(self.changes, default=0)
-        mature = memory.exposures > _MATURE * lesson.weights
-        latest = np.flatnonzero(mature & (numbers >= last_change))
-        latest = latest[np.argsort(numbers[latest], kind="stable")][::-1][:count]
-        rows = memory[latest]
-        if not (since := rows_since_change(rows, model(), lesson.reward_range)):
-            return False
-        change = int(numbers[latest[since - 1]])
-        present, past = rows.exposures[:since].sum(), memory.exposures[numbers < change].sum()
-        self.discount(change, min(float(_PAST_BESIDE_PRESENT * present / past), 1 - _LEAST_LOSS))
-        return True
+        mature = np.flatnonzero(lesson.memory.exposures > _MATURE * lesson.weights)
+        latest = mature[np.argsort(numbers[mature], kind="stable")][::-1][:count]
+        *_, previous_change, last_change = 0, 0, *self.changes
+        latest = latest[numbers[latest] >= previous_change]
+        rows = lesson.memory[latest].weighted(1 / self.credence(numbers[latest]))
+        after_last = int((numbers[latest] >= last_change).sum())
+
+        # Rewards that were held up look like a change, until they come.
+        if was_mistaken(rows, after_last, model(), lesson.reward_range):
+            self._take_back()
+            return True
+        if since := rows_since_change(rows[:after_last], model(), lesson.reward_range):
+            change = int(numbers[latest[since - 1]])
+            present = rows.exposures[:since].sum()
+            past = lesson.memory.exposures[numbers < change].sum()
+            self.discount(change, min(float(_PAST_BESIDE_PRESENT * present / past), _MOST_KEPT))
+        return since > 0
 
     def discount(self, change: int, factor: float) -> None:
         credences = [max(factor * credence, _LEAST_CREDENCE) for credence in [*self.credences, 1]]
         merged = max(credences.count(_LEAST_CREDENCE) - 1, 0)  # which keeps the lists short
         self.changes, self.credences = [*self.changes, change][merged:], credences[merged:]
+
+    def _take_back(self) -> None:
+        *older, factor = self.credences
+        self.changes, self.credences = self.changes[:-1], [credence / factor for credence in older]

@@ -174,6 +174,8 @@ class Learner:
         )
         self.layout, self.scale, self.taught = layout, scale, np.zeros((3, 0))
         self.memory.encoded_row_bytes = 4 * layout.encoder.width
+        if isinstance(self.trainer, CommitteeTrainer):
+            self.memory.encoded_row_bytes += self.trainer.row_bytes()
 
 
 def _lower_median(values: Array) -> float:

@@ -133,8 +133,7 @@ class Memory:
         order = np.argsort(priorities)
         costs = np.maximum(1 / self.capacity, sizes / MOST_BYTES)
         first_dropped = np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)
-        # The horizon never grows, so a row that is still here would also be admitted now.
-        self.horizon = min(float(priorities[order[first_dropped]]), self.horizon or np.inf)
+        self.horizon = float(priorities[order[first_dropped]])
         table[_CHANCE] = np.minimum(table[_CHANCE], self.horizon / rarities)
 
         kept = np.flatnonzero(priorities < self.horizon)

@@ -26,6 +26,9 @@ class Rows:
         parts = self.inputs, self.heads, self.exposures, self.rewards
         return Rows(*(part[which] for part in parts))
 
+    def weighted(self, factors: Array) -> "Rows":
+        return replace(self, exposures=factors * self.exposures, rewards=factors * self.rewards)
+
 
 class RewardRange(NamedTuple):
     """In standardised rewards."""

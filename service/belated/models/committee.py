@@ -23,7 +23,10 @@ class CommitteeModel:
     def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
         """Each arm's estimate, and the regression's spread. The rows share one context."""
         estimates, spreads = self.regression.score(rows, heads)
-        return self._blend(estimates, rows, heads), spreads
+        blended, link = self._blend(estimates, rows, heads), self.regression.link
+        # A hardly tried arm may pay more than any reward so far, past the end of the link.
+        slopes = np.maximum(link.slope(estimates), link.slope(blended))
+        return blended, np.maximum(spreads, slopes * self.regression.doubts_of_levels(heads))
 
     def _blend(self, estimates: Array, rows: Array, heads: Array) -> Array:
         if self.network is None:

@@ -30,6 +30,10 @@ class Link:
     def reward(self, f: Array) -> Array:
         return self.low + self.span * self.share(f)
 
+    def slope(self, rewards: Array) -> Array:
+        """Of the reward by f, where it has these values."""
+        return (rewards - self.low) * (1 - (rewards - self.low) / self.span)
+
 
 class Blocks(NamedTuple):
     """Views of one flat vector of weights. Each has a column for each term of the context."""
@@ -78,6 +82,10 @@ class RegressionModel:
         estimates = self.link.reward(f)
         # The link is curved, and it is the upside that makes an arm worth trying.
         return estimates, self.link.reward(f + doubt) - estimates
+
+    def doubts_of_levels(self, heads: Array) -> Array:
+        """In f."""
+        return np.sqrt(self._variances.own[heads, 0])
 
     @cached_property
     def _means(self) -> Blocks:

@@ -35,8 +35,12 @@ class Regression:
     head_count: int = 0
     until_next_fit: float = 0  # rewards' worth of evidence
 
+    @property
+    def is_fitted(self) -> bool:
+        return self.head_count > 0
+
     def learn(self, lesson: Lesson) -> None:
-        first = not self.head_count
+        first = not self.is_fitted
         self.grow(lesson.head_count)
         self.until_next_fit -= max(lesson.revealed, float(np.abs(lesson.news.exposures).sum()))
         if self.until_next_fit <= 0:

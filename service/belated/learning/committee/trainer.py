@@ -1,5 +1,6 @@
 """Teaches both members the same lessons, and judges them on each before they learn it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -37,6 +38,12 @@ class CommitteeTrainer:
     def most_heads(self, width: int) -> int:
         return min(_MOST_OWN_WEIGHTS // width, _MOST_HEADS)
 
+    def row_bytes(self) -> int:
+        """What a remembered row costs a fit: its terms, and its crosses' time counted as room."""
+        assert self.regression is not None
+        basis = self.regression.relevance.basis
+        return 4 * (len(basis.context_keys) + len(basis.arm_keys)) + math.prod(basis.crossed_shape)
+
     def relayout(self, change: Relayout) -> None:
         self.network.relayout(change)
         before = self.regression.relevance if self.regression else None
@@ -45,7 +52,7 @@ class CommitteeTrainer:
     def learn(self, lesson: Lesson) -> None:
         assert self.regression is not None
         self.network.grow(lesson)
-        if not self.regression.head_count:
+        if not self.regression.is_fitted:
             # All of memory is news now, yet only its newest rows are news to the network.
             known, newest = lesson.split(min(lesson.unseen, int(_HELD_BACK * len(lesson.memory))))
             if not (known.memory.exposures.any() and len(newest.news)):
