@@ -67,7 +67,7 @@ class Arena:
 
 def main(
     problems: Annotated[list[str] | None, typer.Argument(help="By default, six.")] = None,
-    seeds: Annotated[int, typer.Option(min=2, max=1000)] = 5,
+    seeds: Annotated[int, typer.Option(min=2, max=1000)] = 3,
     jobs: Annotated[int | None, typer.Option(min=1, help="By default, one a core.")] = None,
     data_dir: common.DataDir = None,
     offline: common.Offline = False,
