@@ -10,7 +10,7 @@ TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
-	$(BIN)/belated-sim run mnist --offline --rounds 5000 \
+	$(BIN)/belated-sim run mnist --offline --rounds 4000 --sync-every 50 \
 		--policy auto --policy lin-ucb --policy uniform
 
 test: $(INSTALLED)

@@ -29,7 +29,7 @@ _PEERS: dict[str, list[Json]] = {
     ],
     LINUCB: [
         {"alpha": alpha, "ridge": ridge}
-        for alpha, ridge in itertools.product([0.1, 0.3, 1], [1, 30, 300])
+        for alpha, ridge in itertools.product([0.1, 0.3, 1], [1, 30, 300, 3000])
     ],
 }
 _WINDOWS = [0.25, 1, 4]  # in mean delays

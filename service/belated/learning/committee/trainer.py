@@ -16,7 +16,7 @@ from belated.models.committee import CommitteeModel
 from belated.models.networks import SharedNetwork
 
 _NU = 0.35
-_MOST_HEADS = 4096
+_MOST_HEADS = 2048
 _MOST_OWN_WEIGHTS = 2**19
 _HELD_BACK = 0.2  # of memory at most, to judge the members by after a relayout
 _STRONGEST_PULL = 1e4
