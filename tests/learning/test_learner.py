@@ -23,6 +23,20 @@ def teach(learner, numbers, arm=lambda n: "ab"[n % 2], reward=lambda n: n % 2):
     return learner
 
 
+def taught_by_late_clicks(until, mean_delay, update_every):
+    learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
+    due = {}
+    for number in range(1, until):
+        learner.observe(decision := decided(number))
+        if rng.random() < 0.05:
+            due.setdefault(number + int(rng.exponential(mean_delay)), []).append(decision)
+        for earlier in due.pop(number, []):
+            learner.observe(rewarded(earlier, 1, time=number))
+        if number % update_every == 0:
+            learner.update()
+    return learner
+
+
 def score(learner, arm, context):
     _, estimates = learner.scorer().score(FeatureReader().read(context), [arm], [Features()])
     return estimates[0]
@@ -109,16 +123,7 @@ def test_an_update_does_bounded_work_and_the_rest_is_done_later():
 
 
 def test_exposure_that_falls_and_rises_again_enters_z_once():
-    learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
-    due = {}
-    for number in range(1, 1500):
-        learner.observe(decision := decided(number))
-        if rng.random() < 0.05:
-            due.setdefault(number + int(rng.exponential(500)), []).append(decision)
-        for earlier in due.pop(number, []):
-            learner.observe(rewarded(earlier, 1, time=number))
-        if number % 5 == 0:
-            learner.update()
+    learner = taught_by_late_clicks(until=1500, mean_delay=500, update_every=5)
     # The last input of the output layer is the constant 1, so its entry in Z sums the exposure.
     z = np.linalg.inv(learner.trainer.design.blocks.own[learner.layout.heads["a"]])
     assert z[-1, -1] - learner.policy.regularization == pytest.approx(learner.taught[2].sum())
@@ -126,16 +131,7 @@ def test_exposure_that_falls_and_rises_again_enters_z_once():
 
 
 def test_exposure_earns_its_steps_once():
-    learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
-    due = {}
-    for number in range(1, 3000):
-        learner.observe(decision := decided(number))
-        if rng.random() < 0.05:
-            due.setdefault(number + int(rng.exponential(30)), []).append(decision)
-        for earlier in due.pop(number, []):
-            learner.observe(rewarded(earlier, 1, time=number))
-        if number % 10 == 0:
-            learner.update()
+    learner = taught_by_late_clicks(until=3000, mean_delay=30, update_every=10)
     assert learner.trainer.training.steps == pytest.approx(3000, rel=0.1)
 
 
@@ -182,3 +178,12 @@ def test_endless_new_arms_neither_fill_the_model_nor_lock_out_a_late_winner():
         teach(learner, range(first, first + 20), arm=lambda _: "winner", reward=lambda _: 1)
     assert learner.layout.heads["winner"] != POOLED
     assert score(learner, "winner", {"x": 1}) > 0.8
+
+
+def test_a_feature_that_appears_late_is_learned():
+    learner = teach(start(policy="lin-ts", missing_reward=None), range(1, 201))
+    for number in range(201, 401):
+        decision = decided(number, "a", {"new": bool(number % 2)})
+        learner.observe(rewarded(decision, number % 2))
+    learner.update()
+    assert score(learner, "a", {"new": True}) > score(learner, "a", {"new": False}) + 0.9

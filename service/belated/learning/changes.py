@@ -17,6 +17,7 @@ import numpy as np
 
 from belated.archive import Array
 from belated.learning.rows import RewardRange, Rows
+from belated.learning.tally import tally
 from belated.models.committee import CommitteeModel
 
 # Standard deviations, in typical effects.
@@ -83,11 +84,11 @@ class _Cells(NamedTuple):
         high = estimates > np.median(estimates)
         _, cells = np.unique(2 * rows.heads + high, return_inverse=True)
         shape = len(ends) + 1, cells.max() + 1
-        places = np.searchsorted(ends, np.arange(len(rows)), side="right") * shape[1] + cells
+        looks = np.searchsorted(ends, np.arange(len(rows)), side="right")
 
         def totals(amounts: Array) -> Array:
             """Of the latest rows, and of the older ones."""
-            running = np.bincount(places, amounts, shape[0] * shape[1]).reshape(shape).cumsum(0)
+            running = tally(looks, cells, amounts, shape).cumsum(axis=0)
             return np.array([running[:-1], running[-1] - running[:-1]])
 
         low, span, effect = reward_range

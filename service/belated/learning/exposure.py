@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from belated.archive import Array
+from belated.learning.tally import tally
 
 LEAST_EXPOSURE = 0.05  # With less, a row's −y·f would have next to no e·f² to hold it.
 
@@ -88,7 +89,7 @@ def _by_arm(
     lived = _lived(progress, weights, arms, shape) * widths
     stages = np.searchsorted(_STAGES[1:-1], arrived_at)
     worth = amounts.sum() / (amounts @ amounts)  # Unequal amounts count for fewer rewards.
-    arrived = _tally(arms[paid], stages, worth * amounts, shape)
+    arrived = tally(arms[paid], stages, worth * amounts, shape)
 
     heard = arrived.any(axis=1) & lived.any(axis=1)
     shares = np.tile(widths, (shape[0], 1))
@@ -114,9 +115,5 @@ def _own_rates(arrived: Array, lived: Array) -> Array:
 def _lived(progress: Array, weights: Array, groups: Array, shape: tuple[int, int]) -> Array:
     """How many decisions of each group have lived through each bin, fractions included."""
     whole, wider = progress.astype(int), (shape[0], shape[1] + 1)
-    beyond = _tally(groups, whole, weights, wider)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-    return beyond + _tally(groups, whole, weights * (progress - whole), wider)[:, :-1]
-
-
-def _tally(rows: Array, columns: Array, amounts: Array, shape: tuple[int, int]) -> Array:
-    return np.bincount(rows * shape[1] + columns, amounts, shape[0] * shape[1]).reshape(shape)
+    beyond = tally(groups, whole, weights, wider)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return beyond + tally(groups, whole, weights * (progress - whole), wider)[:, :-1]

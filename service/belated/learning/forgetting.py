@@ -26,7 +26,7 @@ class Forgetting:
         return np.append(self.credences, 1)[np.searchsorted(self.changes, numbers, side="right")]
 
     def review(
-        self, lesson: Lesson, numbers: Array, reviewed: int, model: Callable[[], CommitteeModel]
+        self, lesson: Lesson, numbers: Array, reviewed: int, build: Callable[[], CommitteeModel]
     ) -> bool:
         """Takes a look, if one has come due since decision `reviewed`. True if credences moved."""
         if not (count := rows_to_examine(reviewed, lesson.decisions)):
@@ -37,12 +37,13 @@ class Forgetting:
         latest = latest[numbers[latest] >= previous_change]
         rows = lesson.memory[latest].weighted(1 / self.credence(numbers[latest]))
         after_last = int((numbers[latest] >= last_change).sum())
+        model = build()
 
         # Rewards that were held up look like a change, until they come.
-        if was_mistaken(rows, after_last, model(), lesson.reward_range):
+        if was_mistaken(rows, after_last, model, lesson.reward_range):
             self._take_back()
             return True
-        if since := rows_since_change(rows[:after_last], model(), lesson.reward_range):
+        if since := rows_since_change(rows[:after_last], model, lesson.reward_range):
             change = int(numbers[latest[since - 1]])
             present = rows.exposures[:since].sum()
             past = lesson.memory.exposures[numbers < change].sum()

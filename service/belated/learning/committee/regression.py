@@ -79,11 +79,11 @@ class Regression:
         self._choose_link(lesson)
         memory = Likelihood(lesson.memory, self.relevance.basis, self.link, self.head_count)
         shares = memory.shares(self.weights)
-        if first:
-            self.dispersion = _dispersion(memory, shares, lesson.weights, belief=1, believed=1)
         unexplained = _dispersion(
             memory, self.link.share(np.zeros(len(shares))), lesson.weights, belief=1, believed=1
         )
+        if first:
+            self.dispersion = unexplained
         for _ in range(_ROUNDS_OF_A_FIT + first):
             precision, bends = self._precision(), memory.exposures * shares * (1 - shares)
             self.curvature = memory.curvature(bends)
