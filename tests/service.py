@@ -14,6 +14,7 @@ import psutil
 from belated_sim.local_service import free_port, wait_until_ready
 
 BELATED = str(Path(sys.executable).with_name("belated"))
+BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
 
 
 class Service:

@@ -4,9 +4,7 @@ import json
 import math
 import re
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 import yaml
@@ -16,9 +14,8 @@ from tests import lifted
 from tests.deploy.compose import ROOT
 from tests.deploy.prometheus import FOLDER, RULES, Prometheus, ask, query
 from tests.servers import require
-from tests.service import Service, eventually
+from tests.service import BELATED_SIM, Service, eventually
 
-BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
 DASHBOARDS = [
     json.loads(path.read_text()) for path in sorted(ROOT.glob("deploy/grafana/dashboards/*.json"))
 ]

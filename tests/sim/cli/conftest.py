@@ -1,19 +1,18 @@
-import subprocess
-import sys
-from pathlib import Path
+import signal
 
 import pytest
+from typer.testing import CliRunner
 
-BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
+from belated_sim.cli.main import app
 
 
 @pytest.fixture
-def attempt(tmp_path):
-    def run(*words):
-        command = [BELATED_SIM, *map(str, words)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-
-    return run
+def attempt(tmp_path, monkeypatch):
+    """Runs `belated-sim` in the test's own process, which spares it seconds of imports."""
+    monkeypatch.chdir(tmp_path)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    yield lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    signal.signal(signal.SIGTERM, on_sigterm)
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def belated_sim(attempt):
 
     def run(*words):
         result = attempt(*words)
-        assert result.returncode == 0, result.stderr
+        assert result.exit_code == 0, result.stderr
         return result.stdout
 
     return run

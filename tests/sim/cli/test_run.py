@@ -1,19 +1,25 @@
 import csv
 import socket
+import subprocess
 
 import psutil
 import pytest
 
 from belated_sim.local_service import free_port
+from tests.service import BELATED_SIM
 
 
 @pytest.fixture
-def simulate(attempt, tmp_path):
-    """Runs the command on made-up mushrooms whose first attribute gives the class away."""
+def mushrooms(tmp_path):
+    """A folder of made-up mushrooms, whose first attribute gives the class away."""
     rows = [f"{kind},{kind}," + ",".join("x" * 21) for kind in "ep" * 100]
     (tmp_path / "agaricus-lepiota.data").write_text("\n".join(rows))
+    return tmp_path
 
-    def run(*flags, dataset="mushroom", data_dir=tmp_path):
+
+@pytest.fixture
+def simulate(attempt, mushrooms):
+    def run(*flags, dataset="mushroom", data_dir=mushrooms):
         return attempt("run", dataset, "--offline", "--data-dir", data_dir, *flags)
 
     return run
@@ -25,14 +31,15 @@ def final_regrets(path):
     return {(row["policy"], row["seed"]): float(row["cumulative_regret"]) for row in rows}
 
 
-def test_it_starts_a_service_reports_and_stops_it(simulate, tmp_path):
-    policies = ["--policy", '{"name": "lin-ucb"}', "--policy", "uniform"]
-    result = simulate(*policies, "--seeds", "2", "--delay", "pareto")
-    assert result.returncode == 0, result.stderr
+def test_it_starts_a_service_reports_and_stops_it(mushrooms, tmp_path):
+    command = [BELATED_SIM, "run", "mushroom", "--offline", "--data-dir", mushrooms]
+    command += ["--policy", '{"name": "lin-ucb"}', "--policy", "uniform"]
+    command += ["--seeds", "2", "--delay", "pareto"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     regrets = final_regrets(tmp_path / "results/mushroom.csv")
     assert len(regrets) == 4
     assert regrets['{"name": "lin-ucb"}', "1"] < 30 < 70 < regrets["uniform", "1"]
-    assert f"{(regrets['uniform', '0'] + regrets['uniform', '1']) / 2:.0f}" in result.stdout
+    assert f"{(regrets['uniform', '0'] + regrets['uniform', '1']) / 2:.0f}" in printed
     assert (tmp_path / "results/mushroom.png").read_bytes().startswith(b"\x89PNG")
     assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(tmp_path)]
 
@@ -44,9 +51,9 @@ def simulated_bandits(service):
 
 def test_on_a_running_service_only_live_runs_leave_their_bandits(simulate, service):
     flags = ["--url", service.url, "--policy", "lin-ts", "--rounds", "60", "--delay", "none"]
-    assert simulate(*flags).returncode == 0
+    assert simulate(*flags).exit_code == 0
     assert simulated_bandits(service) == []
-    assert simulate(*flags, "--live", "--rate", "200").returncode == 0
+    assert simulate(*flags, "--live", "--rate", "200").exit_code == 0
     [bandit] = simulated_bandits(service)
     assert not bandit["settings"]["replay"]
     assert bandit["stats"]["rewarded_decisions"] == 60
@@ -62,9 +69,8 @@ def test_on_a_running_service_only_live_runs_leave_their_bandits(simulate, servi
 )
 def test_mistakes_get_a_message(simulate, flags, message):
     result = simulate(*flags)
-    assert result.returncode != 0
+    assert result.exit_code != 0
     assert message in result.stderr
-    assert "Traceback" not in result.stderr
 
 
 def test_a_service_that_is_not_running_gets_a_message(simulate):
@@ -82,7 +88,7 @@ def test_a_metrics_port_that_is_taken_gets_a_message(simulate):
 def test_the_default_policy_learns_the_real_data(simulate, real_data, tmp_path, dataset):
     flags = ["--in-process", "--rounds", "1500", "--policy", "auto", "--policy", "uniform"]
     flags += ["--sync-every", "100"]
-    assert simulate(*flags, dataset=dataset, data_dir=real_data).returncode == 0
+    assert simulate(*flags, dataset=dataset, data_dir=real_data).exit_code == 0
     regrets = final_regrets(tmp_path / f"results/{dataset}.csv")
     assert regrets["auto", "0"] < 0.6 * regrets["uniform", "0"]
 
