@@ -1,5 +1,6 @@
 """The learner process. `belated learn` becomes it, and `belated serve` supervises it."""
 
+import gc
 import os
 import signal
 import socket
@@ -20,7 +21,12 @@ def main(given_name: str | None = None) -> None:
     config = read_config()
     logs.set_up(config, "learner")
 
-    from belated.worker.loop import Worker  # torch takes seconds to import
+    # torch takes seconds to import, and longer while the collector goes over all that it makes.
+    gc.disable()
+    from belated.worker.loop import Worker
+
+    gc.freeze()
+    gc.enable()
 
     worker = Worker(config, given_name or f"{socket.gethostname()}:{os.getpid()}")
     signal.signal(signal.SIGTERM, lambda *_: worker.stop())
