@@ -25,7 +25,8 @@ def assert_holds(now, then, where):
 @every_release
 def test_it_is_whole_and_goes_on_learning(release, tmp_path):
     with tarfile.open(release / "data.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(tmp_path)
     recorded = json.loads((release / "answers.json").read_text())
 
     with Service(tmp_path) as service:
