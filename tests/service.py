@@ -92,11 +92,12 @@ class Service:
 
 
 def eventually(attempt, seconds=60):
-    """The first true result of `attempt`."""
-    deadline = time.monotonic() + seconds
+    """The first true result of `attempt`. It backs off, to leave the CPU to what is awaited."""
+    began = time.monotonic()
     while not (result := attempt()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        time.sleep(min(0.02 + waited / 10, 1))
     return result
 
 
