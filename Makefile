@@ -15,7 +15,7 @@ OLDEST_TESTS ?= tests/api tests/cli tests/store tests/promises tests/learning/te
 TORCH := torch==2.13.0
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test test-oldest lint benchmark speed dashboards constraints promises
+.PHONY: install demo test test-slow test-oldest lint benchmark speed dashboards constraints promises
 
 install: $(INSTALLED)
 
@@ -23,10 +23,13 @@ demo: $(INSTALLED)
 	$(BIN)/belated-sim run mnist --offline --rounds 4000 --sync-every 50 \
 		--policy auto --policy lin-ucb --policy uniform
 
+test: MARKED := not slow
+test-slow: MARKED := slow
+
 # The tests start hundreds of processes, and Python may have been told to keep no bytecode.
-test: $(INSTALLED)
+test test-slow: $(INSTALLED)
 	$(BIN)/python -m compileall -q service sim_client
-	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL)
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) -m '$(MARKED)'
 
 # Tests the lower bounds in pyproject.toml. On Linux, UV_TORCH_BACKEND=cpu saves several GB.
 test-oldest: $(INSTALLED)

@@ -37,9 +37,15 @@ ARMS = ["left", "right", "neither"]
 # The papers' own models keep arms apart and believe large rewards, as the papers do.
 ROBUST = [policy for policy in LEARNING if "eta" not in str(policy) and "paper" not in str(policy)]
 
-every_robust_policy = pytest.mark.parametrize("policy", ROBUST, ids=str)
-every_policy = pytest.mark.parametrize("policy", POLICIES, ids=str)
-every_learning_policy = pytest.mark.parametrize("policy", LEARNING, ids=str)
+
+def for_each(policies):
+    cases = [pytest.param(p, marks=pytest.mark.slow if p in VARIANTS else ()) for p in policies]
+    return pytest.mark.parametrize("policy", cases, ids=str)
+
+
+every_robust_policy = for_each(ROBUST)
+every_policy = for_each(POLICIES)
+every_learning_policy = for_each(LEARNING)
 
 
 def train(bandit, rounds=400, *, pay=(0.0, 1.0), start=0, seed=0):

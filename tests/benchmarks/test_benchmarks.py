@@ -53,6 +53,7 @@ def test_a_window_reports_each_decision_once_and_loses_late_rewards():
     assert [(each["decision_id"], each["reward"]) for each in heard] == [(0, 0), (1, 1), (2, 0)]
 
 
+@pytest.mark.slow
 def test_the_comparison_picks_each_peers_best_setting(tmp_path):
     game, arena = replace(SCENARIOS["catalogue"], rounds=200), Arena(tmp_path, seeds=2, jobs=1)
     policies = [{"name": BELATED}, *choices(VW, game)[:1], *choices(LINUCB, game)[:1]]
@@ -60,6 +61,7 @@ def test_the_comparison_picks_each_peers_best_setting(tmp_path):
     assert arena.best(game, policies).regret == min(regrets) < max(regrets)
 
 
+@pytest.mark.slow
 def test_the_growth_benchmark_runs(capsys):
     growth.main(rounds=1600)
     assert "1,600" in capsys.readouterr().out

@@ -35,6 +35,7 @@ def test_tastes_change_when_they_are_due():
     assert steady[100].means != drifting[100].means
 
 
+@pytest.mark.slow
 def test_each_arms_rewards_come_at_its_own_pace():
     game, made, delays = SCENARIOS["conversions"], {}, {}
 

@@ -72,7 +72,7 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
     assert (blocks[:, 0, 0] - learner.policy.regularization).sum() == pytest.approx(len(rewards))
 
 
-@pytest.mark.parametrize("missing_reward", [None, 0])
+@pytest.mark.parametrize("missing_reward", [pytest.param(None, marks=pytest.mark.slow), 0])
 def test_under_replay_the_model_is_identical_after_kill_9(service, name, tmp_path, missing_reward):
     def run(service, interrupt):
         service.put(name, seed=3, replay=True, missing_reward=missing_reward)

@@ -1,5 +1,7 @@
 import csv
 
+import pytest
+
 
 def rows(path):
     with path.open() as file:
@@ -10,6 +12,7 @@ def verdicts(output):
     return sum(map(output.count, ["│ holds", "│ does not hold", "│ too close to call"]))
 
 
+@pytest.mark.slow
 def test_the_nonparametric_paper_is_redrawn_and_a_stopped_run_resumes(belated_sim, tmp_path):
     command = ["reproduce", "nonparametric", "--quick", "--rounds", 100, "--replications", 2]
     first = belated_sim(*command)
@@ -24,6 +27,7 @@ def test_the_nonparametric_paper_is_redrawn_and_a_stopped_run_resumes(belated_si
     assert [path.stat().st_mtime_ns for path in kept] == written
 
 
+@pytest.mark.slow
 def test_the_neural_paper_is_redrawn(belated_sim, real_data, tmp_path):
     sizes = ["--rounds", 10, "--preset-rounds", 10, "--replications", 2, "--jobs", 1]
     output = belated_sim("reproduce", "neural", *sizes, "--offline", "--data-dir", real_data)

@@ -84,7 +84,7 @@ def test_a_metrics_port_that_is_taken_gets_a_message(simulate):
     assert f"Cannot serve metrics on 127.0.0.1:{port}" in result.stderr
 
 
-@pytest.mark.parametrize("dataset", ["mnist", "mushroom"])
+@pytest.mark.parametrize("dataset", [pytest.param("mnist", marks=pytest.mark.slow), "mushroom"])
 def test_the_default_policy_learns_the_real_data(simulate, real_data, tmp_path, dataset):
     flags = ["--in-process", "--rounds", "1500", "--policy", "auto", "--policy", "uniform"]
     flags += ["--sync-every", "100"]
