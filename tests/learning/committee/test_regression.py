@@ -59,8 +59,9 @@ def test_the_mode_minimises_the_penalised_loss():
     assert likelihood.shares(found) == pytest.approx(expit(x @ best + LINK.offset), abs=0.005)
 
 
-def test_curvature_and_gamma_are_those_of_the_hessian():
-    basis, rows, _ = sample(300)
+@pytest.mark.parametrize("count", [15, 300], ids=["fewer rows than terms", "more"])
+def test_curvature_and_gamma_are_those_of_the_hessian(count):
+    basis, rows, _ = sample(count)
     x, likelihood = design_matrix(basis, rows), Likelihood(rows, basis, LINK, HEADS)
     bends, precision = rows.exposures / 5, np.random.default_rng(1).uniform(1, 10, x.shape[1])
     hessian = x.T @ (bends[:, None] * x)

@@ -73,8 +73,7 @@ class Likelihood:
                 work += cost
                 scaled = self._context[rows, : len(places)] / np.sqrt(precision[places])
                 scaled *= (np.sqrt(bends[rows]) * factors)[:, None]
-                gain = scaled.T @ scaled + np.eye(len(places))
-                result[places] = np.maximum(1 - np.linalg.inv(gain).diagonal(), 0)
+                result[places] = np.maximum(_settled(scaled), 0)
         return result
 
     def _rows_of_weights(self) -> Iterator[tuple[Array, Array, Array | float]]:
@@ -102,3 +101,11 @@ class Likelihood:
         own = by_head @ context
         crossed = (amounts[:, None] * arm).T @ context[:, : self._basis.crossed_shape[1]]
         return np.concatenate([own.sum(axis=0), crossed.ravel(), own.ravel()], dtype=float)
+
+
+def _settled(scaled: Array) -> Array:
+    """The diagonal of I − (I + SᵀS)⁻¹, or of the equal Sᵀ(I + SSᵀ)⁻¹S if S has few rows."""
+    rows, terms = scaled.shape
+    if rows < terms:
+        return (scaled * np.linalg.solve(scaled @ scaled.T + np.eye(rows), scaled)).sum(axis=0)
+    return 1 - np.linalg.inv(scaled.T @ scaled + np.eye(terms)).diagonal()
