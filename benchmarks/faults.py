@@ -13,7 +13,7 @@ from benchmarks.load import PAYS, Load
 from benchmarks.overload import Overload
 
 _OUTAGE_SECONDS = 8
-_OVERLOAD_SECONDS = 60
+_OVERLOAD_SECONDS = 240  # several times the lag that a learner allows itself
 
 
 def takeover(cluster: Cluster) -> None:
