@@ -16,7 +16,7 @@ import psutil
 from sqlalchemy import Row, text
 
 from belated.domain.errors import Unavailable
-from belated.store.database import connect
+from belated.store.db.database import connect
 from belated_sim.local_service import free_port
 from benchmarks.servers import Postgres, Redis, kill_tree
 

@@ -10,11 +10,11 @@ import typer
 from rich.box import MARKDOWN
 from rich.table import Table
 
-from belated.archive import pack
 from belated.domain.events import Decided, Rewarded
 from belated.domain.settings import Settings
 from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
+from belated.snapshots.archive import pack
 from belated_sim.cli import common
 from belated_sim.games import SCENARIOS
 

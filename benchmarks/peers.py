@@ -62,11 +62,11 @@ class VowpalWabbit(Peer):
     def _choose(self, context: Vector, ids: Sequence[str], arms: Vector) -> tuple[int, Learn]:
         shared = f"shared |X {_sparse(context)}"
         actions = [f"|A {name} {_sparse(arm, 1)}" for name, arm in zip(ids, arms, strict=True)]
-        chances = np.array(self._workspace.predict([shared, *actions]))
-        chosen = int(self._rng.choice(len(ids), p=chances / chances.sum()))
+        probabilities = np.array(self._workspace.predict([shared, *actions]))
+        chosen = int(self._rng.choice(len(ids), p=probabilities / probabilities.sum()))
 
         def learn(reward: float) -> None:
-            actions[chosen] = f"0:{-reward}:{chances[chosen]} {actions[chosen]}"
+            actions[chosen] = f"0:{-reward}:{probabilities[chosen]} {actions[chosen]}"
             self._workspace.learn([shared, *actions])
 
         return chosen, learn

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from belated.store import migrations
-from belated.store.database import connect
+from belated.store.db import migrations
+from belated.store.db.database import connect
 from tests.service import Service
 
 pytest_plugins = ["tests.scheduling", "tests.servers"]

@@ -14,7 +14,7 @@ def estimates(answer):
     return {ranked["arm"]: ranked["estimate"] for ranked in answer["ranking"]}
 
 
-def chances(answer):
+def probabilities(answer):
     return {ranked["arm"]: ranked["probability"] for ranked in answer["ranking"]}
 
 

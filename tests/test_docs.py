@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from belated.insights import findings
+from belated.analysis import findings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -14,7 +14,7 @@ import belated
 from belated import Bandit, BelatedError
 from belated.domain.requests import DecideRequest, RewardRequest
 from belated.domain.settings import Settings
-from tests.helpers import chances
+from tests.helpers import probabilities
 
 
 def test_the_public_names():
@@ -44,9 +44,9 @@ def test_it_learns_on_the_real_clock_at_a_sync():
     for number in range(60):
         answer = bandit.decide(decision_id=number)
         assert bandit.reward(number, float(answer["arm"] == "b")) == "recorded"
-    assert chances(bandit.decide()) == {"a": 0.5, "b": 0.5}
+    assert probabilities(bandit.decide()) == {"a": 0.5, "b": 0.5}
     assert bandit.sync() == bandit.sync() == 1
-    assert chances(bandit.decide())["b"] > 0.95
+    assert probabilities(bandit.decide())["b"] > 0.95
 
 
 def test_a_retry_gets_the_first_answer():
@@ -130,7 +130,7 @@ def test_a_context_that_contains_itself_is_refused():
 def test_changing_an_answer_changes_nothing_that_is_kept():
     bandit = Bandit(arms=["a"])
     bandit.decide(decision_id=1, defer=True)["ranking"][0]["arm"] = "relabelled"
-    assert chances(bandit.decide(decision_id=1, defer=True)) == {"a": 1}
+    assert probabilities(bandit.decide(decision_id=1, defer=True)) == {"a": 1}
     assert bandit.activate(1) == "activated"
 
 

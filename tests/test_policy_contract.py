@@ -8,12 +8,12 @@ import pytest
 from scipy.stats import binomtest
 
 from belated import Bandit
-from belated.archive import pack, unpack
 from belated.domain.policies import NAMES
 from belated.features.reading import FeatureReader
 from belated.learning.learner import Learner
 from belated.models.snapshot import Situation
-from tests.helpers import chances, estimates, play
+from belated.snapshots.archive import pack, unpack
+from tests.helpers import estimates, play, probabilities
 
 VARIANTS = [
     {"name": "neural-ucb", "design": "diagonal"},
@@ -81,7 +81,7 @@ def test_before_any_reward_every_arm_has_the_same_chance(policy):
     bandit = new(policy, missing_reward=0)
     play(bandit, 50, lambda: {"arms": ARMS}, lambda *_: None)
     answer = ask(bandit, {"x": 1})
-    assert chances(answer) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
+    assert probabilities(answer) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
     assert estimates(answer) == dict.fromkeys(ARMS)
 
 
@@ -90,7 +90,7 @@ def test_5000_draws_match_the_logged_probabilities(policy):
     bandit = train(new(policy, min_exploration=0.06), rounds=50)
     arms = [*ARMS, "new", "newer"]
     answers = [ask(bandit, {"x": 0.0}, arms) for _ in range(5000)]
-    logged = chances(answers[0])
+    logged = probabilities(answers[0])
     assert sum(logged.values()) == pytest.approx(1)
     assert min(logged.values()) >= 0.06 / len(arms) - 1e-12
     assert all(answer["probability"] == logged[answer["arm"]] for answer in answers)
@@ -127,7 +127,7 @@ def test_features_and_arms_may_come_and_go(policy):
     for context in [{}, {"x": "text"}, {"x": [1, 2]}, {"x": 1e300, "new": {"deep": [True]}}]:
         sent = copy.deepcopy(context)
         answer = ask(bandit, sent, ["left", {"id": "unseen", "features": {"size": 3}}])
-        assert sum(chances(answer).values()) == pytest.approx(1)
+        assert sum(probabilities(answer).values()) == pytest.approx(1)
         assert sent == context
         bandit.reward(answer["decision_id"], 1, timestamp=400)
         bandit.sync()
@@ -143,7 +143,7 @@ def test_it_learns_in_any_unit_with_or_without_silence(policy, missing_reward, p
     worst, best = missing_reward if pay[0] is None else pay[0], pay[1]
     for x, arm in [(-0.7, "left"), (0.7, "right")]:
         answer = ask(bandit, {"x": x, "noise": "n0"})
-        assert chances(answer)[arm] > sure(policy)
+        assert probabilities(answer)[arm] > sure(policy)
         assert estimates(answer)[arm] == pytest.approx(best, abs=0.25 * (best - worst))
 
 
@@ -180,7 +180,9 @@ def test_correcting_an_absurd_reward_undoes_it(policy):
         bandit.reward(fluke, reward, timestamp=timestamp)
         bandit.sync()
     train(bandit, 100, start=401, seed=1)
-    assert chances(ask(bandit, {"x": 0.7, "noise": "n0"}, timestamp=501))["right"] > sure(policy)
+    assert probabilities(ask(bandit, {"x": 0.7, "noise": "n0"}, timestamp=501))["right"] > sure(
+        policy
+    )
 
 
 @every_robust_policy
@@ -191,7 +193,7 @@ def test_one_absurd_reward_does_not_own_the_model(policy):
     train(bandit, 200, start=400, seed=1)
     for x, arm in [(-0.7, "left"), (0.7, "right")]:
         answer = ask(bandit, {"x": x, "noise": "n0"}, timestamp=600)
-        assert chances(answer)[arm] > 0.8
+        assert probabilities(answer)[arm] > 0.8
         assert estimates(answer)[arm] == pytest.approx(1, abs=0.25)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Select, Text, cast, func, insert, literal, select, true, update
 
-from belated.store import bandits, tables
-from belated.store.database import Database, connect
+from belated.store.db import tables
+from belated.store.db.database import Database, connect
+from belated.store.state import bandits
 from benchmarks.servers import Postgres
 from benchmarks.speed.measures import CONNECTIONS, ROUNDS, trained, visits
 from benchmarks.speed.traffic import load, post

@@ -62,12 +62,14 @@ def create_app() -> FastAPI:
     @app.post("/decide")
     async def decide(visit: Visit) -> dict[str, Any]:
         lines = [f"|A {arm.id} {_terms(arm.features)}" for arm in visit.arms]
-        chances = workspace.predict([f"shared |U {_terms(visit.context)}", *lines])
-        decision_id, arm = secrets.token_hex(16), visit.arms[pick(chances, rng.random())].id
+        probabilities = workspace.predict([f"shared |U {_terms(visit.context)}", *lines])
+        decision_id, arm = secrets.token_hex(16), visit.arms[pick(probabilities, rng.random())].id
         if journal:
-            await journal.write(decision_id, visit.model_dump_json(), orjson.dumps(chances), arm)
+            await journal.write(
+                decision_id, visit.model_dump_json(), orjson.dumps(probabilities), arm
+            )
         ranking = [
-            {"arm": a.id, "probability": p} for a, p in zip(visit.arms, chances, strict=True)
+            {"arm": a.id, "probability": p} for a, p in zip(visit.arms, probabilities, strict=True)
         ]
         return {"decision_id": decision_id, "arm": arm, "ranking": ranking}
 

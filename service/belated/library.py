@@ -11,9 +11,8 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from belated import deciding
 from belated.domain import rewards
-from belated.domain.accounts import Account, Credit, attribute
+from belated.domain.accounts import Credit, DecisionRewards, attribute
 from belated.domain.decisions import Answer, Decision, sticking, unknown_decision
 from belated.domain.errors import InvalidInput
 from belated.domain.events import Completed, Decided, Event, Rewarded, Synced
@@ -28,7 +27,8 @@ from belated.domain.requests import (
 )
 from belated.domain.settings import Settings
 from belated.domain.validation import InputT, parse
-from belated.examining import Examiner
+from belated.engine import decide as deciding
+from belated.engine.validation import RequestValidator
 from belated.exploration.draws import Repeats
 from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
@@ -58,7 +58,7 @@ class _SettingsGiven(TypedDict, total=False):
 @dataclass(slots=True)
 class _Entry:
     decision: Decision
-    account: Account
+    account: DecisionRewards
     showings: list[Decided] = field(default_factory=list)  # none until it is seen
 
     def answer(self) -> Answer:
@@ -79,7 +79,7 @@ class Bandit:
         self._settings = _parse(Settings, **settings).seeded(secrets.randbits(32))
         if self._settings.retention_seconds:
             raise InvalidInput("retention_seconds: only the service has a log to remove from")
-        Examiner(_LIMITS).read_arms(self._settings.arms or [])
+        RequestValidator(_LIMITS).read_arms(self._settings.arms or [])
         self._learner = Learner.start(self._settings)
         self._snapshot = Snapshot()
         self._repeats = Repeats()
@@ -113,7 +113,7 @@ class Bandit:
             top=top,
             timestamp=timestamp,
         )
-        question = Examiner(_LIMITS).examine(request, self._settings, time.time())
+        question = RequestValidator(_LIMITS).examine(request, self._settings, time.time())
         if request.decision_id in self._entries:
             entry = self._entries[request.decision_id]
             entry.decision.check_retry(request)
@@ -194,7 +194,7 @@ class Bandit:
 
     def _enter(self, decision: Decision) -> _Entry:
         arms = [ranked["arm"] for ranked in decision.shown]
-        entry = _Entry(decision, Account(decision.id, decision.decided_at, arms))
+        entry = _Entry(decision, DecisionRewards(decision.id, decision.decided_at, arms))
         self._entries[decision.id] = entry
         if decision.subject:
             self._of_subjects.setdefault(decision.subject, []).append(entry)

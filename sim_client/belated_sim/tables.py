@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from belated.exchange.tables import cells, numbers
-from belated.exchange.tables.spelling import Spelling
-from belated.exchange.tables.table import Table, required
-from belated.exchange.trials import giveaways
-from belated.exchange.trials.reading import take
+from belated.files.tables import cells, numbers
+from belated.files.tables.spelling import Spelling
+from belated.files.tables.table import Table, required
+from belated.files.trials import giveaways
+from belated.files.trials.reading import take
 from belated_sim.datasets import Notify
 from belated_sim.errors import SimulationError
 from belated_sim.problems import Classification

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import chances, estimates
+from tests.helpers import estimates, probabilities
 from tests.service import Service
 
 DEFAULTS = {
@@ -43,9 +43,9 @@ def test_under_replay_the_model_moves_only_at_a_sync(service, name):
     service.teach(name, {"a": 0, "b": 1}, timestamp=1)
     service.put(other := f"{name}-other")
     service.sync(other)  # The learner takes bandits in order, so it has read both logs.
-    assert chances(service.decide(name, timestamp=2)) == {"a": 0.5, "b": 0.5}
+    assert probabilities(service.decide(name, timestamp=2)) == {"a": 0.5, "b": 0.5}
     service.sync(name)
-    assert chances(service.decide(name, timestamp=2))["b"] > 0.9
+    assert probabilities(service.decide(name, timestamp=2))["b"] > 0.9
 
 
 def test_a_new_policy_is_rebuilt_from_the_log_while_the_old_model_serves(service, name):
@@ -56,7 +56,7 @@ def test_a_new_policy_is_rebuilt_from_the_log_while_the_old_model_serves(service
         service.call("PATCH", f"/bandits/{name}", {"policy": policy})
         assert service.decide(name, timestamp=2)["model_version"] == versions[-1]
         versions.append(service.sync(name))
-        assert chances(service.decide(name, timestamp=2))["b"] == chance
+        assert probabilities(service.decide(name, timestamp=2))["b"] == chance
     assert versions == sorted(set(versions))
 
 
@@ -65,7 +65,7 @@ def test_more_exploration_applies_at_once_and_keeps_the_model(service, name):
     service.teach(name, {"a": 0, "b": 1})
     version = service.sync(name)
     service.call("PATCH", f"/bandits/{name}", {"min_exploration": 0.2})
-    assert chances(service.decide(name)) == pytest.approx({"a": 0.1, "b": 0.9})
+    assert probabilities(service.decide(name)) == pytest.approx({"a": 0.1, "b": 0.9})
     assert service.sync(name) == version
 
 

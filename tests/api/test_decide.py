@@ -5,12 +5,12 @@ from urllib.parse import quote
 import pytest
 from scipy.stats import binomtest
 
-from tests.helpers import chances, estimates
+from tests.helpers import estimates, probabilities
 
 
 def test_the_first_decision_creates_the_bandit_and_is_uniform(service, name):
     answer = service.decide(name, arms=["a", {"id": 7, "features": {"x": 1}}])
-    assert chances(answer) == {"a": 0.5, "7": 0.5}
+    assert probabilities(answer) == {"a": 0.5, "7": 0.5}
     assert estimates(answer) == {"a": None, "7": None}
     assert (answer["arm"], answer["model_version"]) == (answer["ranking"][0]["arm"], 0)
     counts = {"decisions": 1, "rewarded_decisions": 0, "model_version": 0}
@@ -80,7 +80,7 @@ def test_5000_draws_match_the_logged_probabilities(service, name):
     service.sync(name)
     request = {"arms": ["a", "b", "c", "d"], "timestamp": 2}
     answers = [a for _ in range(5) for a in service.decide_many(name, 1000, **request)]
-    logged, counts = chances(answers[0]), Counter(answer["arm"] for answer in answers)
+    logged, counts = probabilities(answers[0]), Counter(answer["arm"] for answer in answers)
     assert 0.3 < max(logged.values()) < 0.99
     for arm, chance in logged.items():
         assert binomtest(counts[arm], 5000, chance).pvalue > 1e-4

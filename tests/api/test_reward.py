@@ -1,7 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.helpers import chances
+from tests.helpers import probabilities
 from tests.service import eventually
 
 
@@ -76,6 +76,6 @@ def test_a_caller_who_only_reports_clicks_sees_it_learn_with_no_sync(service, na
         for device, answer in answers.items():
             if answer["arm"] == device:
                 service.reward(answer["decision_id"], 1)
-        return all(chances(answer)[device] > 0.9 for device, answer in answers.items())
+        return all(probabilities(answer)[device] > 0.9 for device, answer in answers.items())
 
     assert eventually(visit)

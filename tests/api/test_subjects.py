@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.helpers import chances, estimates
+from tests.helpers import estimates, probabilities
 from tests.service import Service
 
 
@@ -93,7 +93,7 @@ def test_the_control_group_is_by_subject_and_gets_the_incumbent(shop, name):
     assert Counter(each["control"] for each in small)[True] == pytest.approx(100, abs=45)
     for before, after in zip(small, large, strict=True):
         if before["control"]:
-            assert chances(before) == {"a": 0, "b": 1, "c": 0}
+            assert probabilities(before) == {"a": 0, "b": 1, "c": 0}
             assert [slot["arm"] for slot in after["slots"]] == ["b", "c"]
     shop.put(name, control={"share": 1})
     assert shop.decide(name)["probability"] == 0.5

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from belated.store import bandits, deletion
-from belated.store.database import connect
-from tests.helpers import chances, estimates
+from belated.store.db.database import connect
+from belated.store.state import bandits, deletion
+from tests.helpers import estimates, probabilities
 from tests.service import Service, eventually
 
 
@@ -63,7 +63,7 @@ def test_under_replay_all_hosts_change_models_at_once(hosts, name):
         other.teach(name, {"a": 0, "b": 1}, count=20, timestamp=1)
         version = one.sync(name)
         answer = other.decide(name, timestamp=1)
-        assert (answer["model_version"], chances(answer)["b"]) == (version, 1)
+        assert (answer["model_version"], probabilities(answer)["b"]) == (version, 1)
 
 
 @pytest.mark.parametrize("path", ["/decisions/%00", "/bandits/%00", "/bandits/%00/checkpoints"])

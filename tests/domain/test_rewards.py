@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from belated.domain.accounts import Account
+from belated.domain.accounts import DecisionRewards
 from belated.domain.requests import RewardRequest
-from belated.domain.rewards import Ledger
+from belated.domain.rewards import SlotRewards
 from belated.domain.settings import Settings
 
 LIVE = Settings(reward_window_seconds=100)
@@ -20,7 +20,7 @@ def report(ledger, reward, clock=1, settings=LIVE, **fields):
 
 @given(st.lists(st.tuples(st.sampled_from([None, "a", "b"]), st.integers(-3, 3)), min_size=1))
 def test_the_total_is_the_sum_of_the_latest_value_of_each_id(reports):
-    ledger, latest = Ledger(0), {}
+    ledger, latest = SlotRewards(0), {}
     for reward_id, value in reports:
         expected = "duplicate" if latest.get(reward_id) == value else "recorded"
         latest[reward_id] = value
@@ -28,26 +28,26 @@ def test_the_total_is_the_sum_of_the_latest_value_of_each_id(reports):
 
 
 def test_a_new_reward_after_the_window_is_kept_but_not_counted():
-    ledger = Ledger(0)
+    ledger = SlotRewards(0)
     assert report(ledger, 5, clock=101) == ("late", None)
     assert report(ledger, 5, clock=102) == ("duplicate", None)
     assert report(ledger, 6, clock=103) == ("late", None)
 
 
 def test_what_counts_is_when_it_happened():
-    ledger = Ledger(0)
+    ledger = SlotRewards(0)
     assert report(ledger, 5, clock=900) == ("late", None)
     assert report(ledger, 5, clock=901, occurred_at=100) == ("recorded", 5)
 
 
 def test_a_correction_applies_at_any_time():
-    ledger = Ledger(0)
+    ledger = SlotRewards(0)
     report(ledger, 5, reward_id="order")
     assert report(ledger, 0, clock=9999, reward_id="order") == ("recorded", 0)
 
 
 def test_a_correction_wins_after_the_clock_steps_back():
-    ledger = Ledger(0)
+    ledger = SlotRewards(0)
     report(ledger, 5, clock=50)
     assert report(ledger, 2, clock=10) == ("recorded", 2)
 
@@ -59,8 +59,12 @@ def test_a_correction_wins_after_the_clock_steps_back():
 )
 def test_under_replay_the_latest_timestamp_wins_in_any_order(reports, total):
     for order in itertools.permutations(reports):
-        ledger, logged = Ledger(0), []
+        ledger, logged = SlotRewards(0), []
         for timestamp, value in order:
             request = RewardRequest(decision_id="d", reward=value, timestamp=timestamp)
             logged.append(ledger.report(request, REPLAY, clock=0).reward)
-        assert ledger.total == Account("d", 0, ["a"], [(0, each) for each in logged]).total == total
+        assert (
+            ledger.total
+            == DecisionRewards("d", 0, ["a"], [(0, each) for each in logged]).total
+            == total
+        )

@@ -7,12 +7,12 @@ from belated.exploration.rules import Allocation, Thompson, Ucb
 
 def test_thompson_between_two_arms_has_a_closed_form():
     rule = Thompson(nu=0.5, regularization=4)  # so each deviation ν·√λ·spread is the spread
-    first, _ = rule.chances(np.array([1.0, 0.0]), np.array([3.0, 4.0]))
+    first, _ = rule.probabilities(np.array([1.0, 0.0]), np.array([3.0, 4.0]))
     assert first == pytest.approx(ndtr(1 / 5), abs=0.001)
 
 
 def test_ucb_shares_the_chance_among_ties():
-    result = Ucb(gamma=2).chances(np.array([3.0, 1.0, 2.5]), np.array([0.0, 1.0, 0.1]))
+    result = Ucb(gamma=2).probabilities(np.array([3.0, 1.0, 2.5]), np.array([0.0, 1.0, 0.1]))
     assert result.tolist() == [0.5, 0.5, 0]
 
 
@@ -30,4 +30,4 @@ def test_ucb_shares_the_chance_among_ties():
     ids=["step 4", "tie", "cap", "unheard", "forced", "in doubt", "sure"],
 )
 def test_randomized_allocation(rule, estimates, spreads, expected):
-    assert rule.chances(np.array(estimates), np.array(spreads)) == pytest.approx(expected)
+    assert rule.probabilities(np.array(estimates), np.array(spreads)) == pytest.approx(expected)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 
-from belated.exploration.thompson import chances_of_being_largest as thompson
+from belated.exploration.thompson import probabilities_of_largest as thompson
 
 
 def chance_of_being_largest(means, deviations):

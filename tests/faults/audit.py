@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 
-from belated.archive import UnreadableArchive, unpack
-from belated.store import checkpoints
+from belated.snapshots.archive import UnreadableArchive, unpack
+from belated.store.state import checkpoints
 from belated.worker.follower import State
 from benchmarks.cluster import is_alive, wait_for
 from benchmarks.load import PAYS, SPREAD, Load

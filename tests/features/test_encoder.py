@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from belated.archive import pack, unpack
 from belated.features.encoder import Encoder
 from belated.features.reading import FeatureReader
 from belated.features.values import Features
 from belated.features.vocabulary import MOST_CATEGORIES_PER_KEY
+from belated.snapshots.archive import pack, unpack
 
 keys = st.sampled_from(["a", "b", "a.b", ""])
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**63), 2**63)

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from belated.archive import pack
 from belated.domain.events import Synced
 from belated.domain.settings import Settings
 from belated.features.reading import FeatureReader
 from belated.features.values import Features
 from belated.learning.learner import Learner
 from belated.models.heads import POOLED
+from belated.snapshots.archive import pack
 from tests.helpers import decided, rewarded
 
 

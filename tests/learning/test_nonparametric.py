@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from belated import Bandit
-from belated.archive import pack
 from belated.domain.policies.eta import Eta1
 from belated.learning.lessons import Rows
 from belated.learning.nonparametric import MOST_POINTS, NonparametricTrainer
-from tests.helpers import chances, estimates, lesson
+from belated.snapshots.archive import pack
+from tests.helpers import estimates, lesson, probabilities
 
 ARMS = ["a", "b", "c"]
 
@@ -51,14 +51,14 @@ def test_estimates_and_probabilities_follow_the_paper(name, estimator, sequences
         answer = ask(bandit, x)
         unheard = [arm for arm in ARMS if not seen[arm]]
         if unheard:
-            assert chances(answer) == {arm: (arm in unheard) / len(unheard) for arm in ARMS}
+            assert probabilities(answer) == {arm: (arm in unheard) / len(unheard) for arm in ARMS}
         else:
             tables = {arm: np.array(rows) for arm, rows in seen.items()}
             f = {a: local_mean(estimator, t[:, :2], t[:, 2], x, h(tau)) for a, t in tables.items()}
             other = min(pi(n if name == "eta1" else tau), 1 / 3)
             expected = {arm: 1 - 2 * other if arm == max(f, key=f.get) else other for arm in ARMS}
             assert estimates(answer) == pytest.approx(f, abs=1e-4)
-            assert chances(answer) == pytest.approx(expected)
+            assert probabilities(answer) == pytest.approx(expected)
         if rng.random() < 0.4:
             reward = np.sin(5 * x[0] + ARMS.index(answer["arm"])) + rng.normal(0, 0.5)
             seen[answer["arm"]].append([*x, reward])
@@ -77,9 +77,9 @@ def teach(bandit, points, pays):
 def test_forced_rounds_are_uniform():
     bandit = new(name="eta1", pi="log^-3 n", forced_rounds=4)
     teach(bandit, [[0.5]], lambda _, arm: float(arm == "a"))
-    assert chances(ask(bandit, [0.5]))["a"] == 1 / 3
+    assert probabilities(ask(bandit, [0.5]))["a"] == 1 / 3
     bandit.sync()
-    assert chances(ask(bandit, [0.5]))["a"] == pytest.approx(1 - 2 * log(5) ** -3)
+    assert probabilities(ask(bandit, [0.5]))["a"] == pytest.approx(1 - 2 * log(5) ** -3)
 
 
 def test_an_arm_that_never_converts_is_heard_through_its_silence():
@@ -88,7 +88,7 @@ def test_an_arm_that_never_converts_is_heard_through_its_silence():
         if (answer := ask(bandit, [0.5]))["arm"] == "a":
             bandit.reward(answer["decision_id"], 1, timestamp=0)
         bandit.sync()
-    assert chances(ask(bandit, [0.5]))["b"] == pytest.approx(1 / log(100))
+    assert probabilities(ask(bandit, [0.5]))["b"] == pytest.approx(1 / log(100))
 
 
 @pytest.mark.filterwarnings("ignore:pi and bandwidth")
@@ -109,8 +109,8 @@ def test_features_outside_the_unit_cube_are_mapped_into_it():
 def test_eta_adaptive_explores_where_few_rewards_lie_nearby():
     bandit = new(name="eta-adaptive")
     teach(bandit, [[0.0]] * 100 + [[1.0]], lambda _, arm: float(arm == "a"))
-    assert chances(ask(bandit, [0.0]))["b"] == pytest.approx(log(304) ** -2)
-    assert chances(ask(bandit, [1.0]))["b"] > 0.04
+    assert probabilities(ask(bandit, [0.0]))["b"] == pytest.approx(log(304) ** -2)
+    assert probabilities(ask(bandit, [1.0]))["b"] > 0.04
 
 
 def fit(estimator, points, heads, rewards):

@@ -1,7 +1,7 @@
 import pytest
 
 from belated import BelatedError
-from belated.exchange.tables.spelling import Spelling
+from belated.files.tables.spelling import Spelling
 from belated_sim.cli.run import run
 from belated_sim.errors import SimulationError
 from belated_sim.tables import labelled_table

@@ -5,8 +5,9 @@ from sqlalchemy import func, select
 from belated.domain.decisions import Decision
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.settings import Settings
-from belated.store import bandits, decisions, learners, leases, rewards
-from belated.store.decisions import Proposal
+from belated.store.log import decisions, rewards
+from belated.store.log.decisions import Proposal
+from belated.store.state import bandits, learners, leases
 
 
 def new_bandit(database, name="b", **settings):

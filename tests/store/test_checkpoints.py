@@ -2,7 +2,8 @@ import os
 
 from sqlalchemy import insert, update
 
-from belated.store import checkpoints, deletion, tables
+from belated.store.db import tables
+from belated.store.state import checkpoints, deletion
 from tests.store.helpers import count, decide, new_bandit, new_lease, proposal
 
 SMALL = {"learner": b"l", "snapshot": b"s"}

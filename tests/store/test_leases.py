@@ -1,9 +1,8 @@
 import pytest
 
-from belated import operations
-from belated.store import checkpoints, deletion, learners, leases
-from belated.store.bandits import Progress
-from belated.store.leases import Effort, LeaseLost
+from belated.store.state import checkpoints, deletion, learners, leases, operations
+from belated.store.state.bandits import Progress
+from belated.store.state.leases import Effort, LeaseLost
 from tests.store.helpers import current, new_bandit, new_lease
 
 

@@ -7,8 +7,11 @@ from sqlalchemy import update
 from belated.domain.errors import Damaged
 from belated.domain.events import Decided, Rewarded
 from belated.domain.settings import Settings
-from belated.store import bandits, decisions, deletion, events, leases, retention, summaries, tables
-from belated.store.decisions import Outdated
+from belated.store.db import tables
+from belated.store.log import decisions, events, retention
+from belated.store.log.decisions import Outdated
+from belated.store.reports import summaries
+from belated.store.state import bandits, deletion, leases
 from tests.store.helpers import count, current, decide, new_bandit, new_lease, proposal, reward
 
 

@@ -4,7 +4,9 @@ from sqlalchemy import update
 
 from belated.domain.logged import LoggedMark
 from belated.domain.requests import RewardBatch
-from belated.store import logged, rewards, tables
+from belated.store.db import tables
+from belated.store.log import rewards
+from belated.store.reports import logged
 from tests.store.helpers import current, decide, new_bandit, proposal, reward
 
 RANKING = [
@@ -40,7 +42,9 @@ def test_closed_decisions_come_with_their_chances_and_rewards(database):
     reward(database, "b5", 1, timestamp=6)
 
     excerpt = read(database, bandit)
-    assert [(d.time, d.slot, d.arm, d.chances, d.outcome(10, 0)) for d in excerpt.decisions] == [
+    assert [
+        (d.time, d.slot, d.arm, d.probabilities, d.outcome(10, 0)) for d in excerpt.decisions
+    ] == [
         (1, 0, "b", [0.25, 0.75], 20),
         (2, 0, "b", [0.25, 0.75], 0),
         (2, 1, "a", None, 7),

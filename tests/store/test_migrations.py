@@ -6,9 +6,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from belated import BelatedError
-from belated.store import migrations
-from belated.store.database import connect
-from belated.store.tables import metadata
+from belated.store.db import migrations
+from belated.store.db.database import connect
+from belated.store.db.tables import metadata
 from tests.service import BELATED
 
 only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

@@ -1,7 +1,8 @@
 from contextlib import closing
 
-from belated.store import migrations, subjects
-from belated.store.database import connect
+from belated.store.db import migrations
+from belated.store.db.database import connect
+from belated.store.log import subjects
 from tests.store.helpers import decide, new_bandit, proposal
 
 

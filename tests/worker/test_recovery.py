@@ -10,9 +10,9 @@ import httpx
 import numpy as np
 import pytest
 
-from belated.archive import unpack
-from belated.store import checkpoints
-from belated.store.database import connect
+from belated.snapshots.archive import unpack
+from belated.store.db.database import connect
+from belated.store.state import checkpoints
 from belated.worker.follower import State
 from tests.helpers import estimates
 from tests.service import Service, eventually

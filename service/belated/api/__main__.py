@@ -7,11 +7,11 @@ import sys
 
 import uvicorn
 
-from belated import logs
 from belated.api.app import create_app
 from belated.api.protocol import GatheringProtocol
 from belated.config import read_config
-from belated.supervision import when_orphaned
+from belated.process import logs
+from belated.process.supervision import when_orphaned
 
 _GRACE_SECONDS = 5
 

@@ -25,7 +25,7 @@ _SUBSCRIPTION_HEADER = "Ocp-Apim-Subscription-Key"
 _HOST_AND_PORT = re.compile(r"\[?(.*?)\]?(:\d+)?")
 
 
-class Gate:
+class AuthMiddleware:
     """Middleware. A route that is not named above needs an admin key."""
 
     def __init__(self, app: ASGIApp, config: Config) -> None:

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from belated.api import metrics, openapi, problems
-from belated.api.access import Gate
+from belated.api.access import AuthMiddleware
 from belated.api.personalizer import PREFIX
 from belated.api.personalizer.app import create_personalizer
 from belated.api.routes import (
@@ -26,7 +26,7 @@ from belated.api.shortcut import Shortcut
 from belated.config import Config
 from belated.domain.requests import Activation, RewardBatch
 from belated.domain.settings import Settings
-from belated.operations import Rebuild, Rollback
+from belated.store.state.operations import Rebuild, Rollback
 
 
 def create_app(config: Config) -> ASGIApp:
@@ -51,4 +51,6 @@ def create_app(config: Config) -> ASGIApp:
     app.mount(PREFIX, create_personalizer())
     problems.install(app)
     openapi.install(app, [decide.DecideBatch, RewardBatch, Activation, Settings, Rebuild, Rollback])
-    return metrics.Stopwatch(Gate(Shortcut(app, [decide.router, reward.router]), config))
+    return metrics.MetricsMiddleware(
+        AuthMiddleware(Shortcut(app, [decide.router, reward.router]), config)
+    )

@@ -12,13 +12,13 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from belated.api.lanes import Lanes
+from belated.analysis.metrics import StoreMetrics
 from belated.config import Config
 from belated.domain.errors import Unavailable
-from belated.insights.metrics import StoreMetrics
-from belated.store.database import Database
-from belated.store.group_commit import Gauges
-from belated.store.rewards import OUTCOMES
+from belated.serving.group_commit import Gauges
+from belated.serving.offloader import Offloader
+from belated.store.db.database import Database
+from belated.store.log.rewards import OUTCOMES
 
 _PATIENCE_SECONDS = 8  # Prometheus waits for ten, and a scrape matters most in an outage.
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -32,7 +32,7 @@ _QUEUE = Gauge(
 _REWARDS = Counter("belated_rewards", "Rewards reported.", ["status"])
 
 
-class Stopwatch:
+class MetricsMiddleware:
     """Middleware that counts and times every request, by the template of its route."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -71,7 +71,7 @@ def count_rewards(outcomes: Iterable[str]) -> None:
         _REWARDS.labels(outcome).inc(count)
 
 
-async def scrape(database: Database, config: Config, lanes: Lanes) -> bytes:
+async def scrape(database: Database, config: Config, lanes: Offloader) -> bytes:
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             stored = await lanes.aside(lambda: StoreMetrics().read(database, config))

@@ -7,28 +7,36 @@ from contextlib import asynccontextmanager, closing
 from fastapi import Request
 
 from belated.api import metrics
-from belated.api.desk import Desk
-from belated.api.directory import Directory
-from belated.api.lanes import Lanes, Room
-from belated.api.model_cache import ModelCache
-from belated.api.syncs import Syncs
 from belated.config import Config
 from belated.domain.errors import BelatedError
 from belated.domain.requests import RewardBatch
+from belated.serving.bandit_cache import BanditCache
+from belated.serving.decisions import DecisionService
+from belated.serving.group_commit import BYTES_OF_A_ROW, GroupCommit
+from belated.serving.model_cache import ModelCache
+from belated.serving.offloader import AdmissionControl, Offloader
+from belated.serving.syncs import Syncs
 from belated.snapshots import open_transport
 from belated.snapshots.transport import Transport
-from belated.store import activations, probes, rewards
-from belated.store.database import Database, connect
-from belated.store.group_commit import BYTES_OF_A_ROW, GroupCommit
+from belated.store.db import probes
+from belated.store.db.database import Database, connect
+from belated.store.log import activations, rewards
 
 
 class Runtime:
     def __init__(self, config: Config, database: Database, transport: Transport) -> None:
         self.config, self.database = config, database
-        self.lanes, self.room = Lanes(), Room(config)
-        self.directory = Directory(database)
+        self.lanes, self.room = Offloader(), AdmissionControl(config)
+        self.directory = BanditCache(database)
         self.models = ModelCache(database, transport, config.model_cache_bytes)
-        self.desk = Desk(config, database, self.directory, self.models, self.lanes)
+        self.desk = DecisionService(
+            config,
+            database,
+            self.directory,
+            self.models,
+            self.lanes,
+            metrics.of_commits("decisions"),
+        )
         self.syncs = Syncs(database, transport, self.directory, self.models)
         self._rewards = GroupCommit(
             database,

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from rich.table import Table
 
+from belated.analysis.formatting import duration
+from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
+from belated.analysis.offpolicy.results import Estimate, Evaluation, Judged
 from belated.cli.overview import out, printable
-from belated.evaluation.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
-from belated.evaluation.offpolicy.results import Estimate, Evaluation, Judged
-from belated.insights.words import duration
 
 _REFUSALS = {
     "no_support": "Much of what it would choose was never or hardly ever shown.",

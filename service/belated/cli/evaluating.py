@@ -9,20 +9,21 @@ import orjson
 from rich.console import Console
 from rich.progress import track
 
+from belated.analysis import summary_cache
+from belated.analysis.delays import Delays
+from belated.analysis.formatting import duration
+from belated.analysis.offpolicy import candidates
+from belated.analysis.offpolicy.candidates import Candidate
+from belated.analysis.offpolicy.replay import NothingToJudge, evaluate
+from belated.analysis.offpolicy.results import Evaluation
 from belated.cli.comparison import print_comparison
 from belated.domain.errors import InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark
 from belated.domain.settings import Settings
 from belated.domain.validation import echo
-from belated.evaluation.offpolicy import candidates
-from belated.evaluation.offpolicy.candidates import Candidate
-from belated.evaluation.offpolicy.replay import NothingToJudge, evaluate
-from belated.evaluation.offpolicy.results import Evaluation
-from belated.insights import bookkeeping
-from belated.insights.delays import Delays
-from belated.insights.words import duration
-from belated.store import bandits, logged
-from belated.store.database import Database
+from belated.store.db.database import Database
+from belated.store.reports import logged
+from belated.store.state import bandits
 
 _WINDOWS = {"1s": 1, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 21_600, "1d": 86_400}
 
@@ -49,7 +50,7 @@ def read_traffic(database: Database, name: str, window: float | None, limit: int
         bandit = bandits.get(connection, name)
         if (began := logged.earliest_time(connection, bandit)) is None:
             raise NothingToJudge(f"{name} has no decision in its log yet")
-    summary = bookkeeping.current(database, bandit)
+    summary = summary_cache.current(database, bandit)
     window = window or bandit.settings.reward_window_seconds
     known = now = summary.now if bandit.settings.replay else time.time()
     if bandit.complete_through is not None:

@@ -2,16 +2,16 @@
 
 import orjson
 
+from belated.analysis.offpolicy import candidates
 from belated.cli import evaluating
 from belated.cli.comparison import print_file_comparison
 from belated.domain.errors import InvalidInput
 from belated.domain.settings import Settings
 from belated.domain.validation import parse
-from belated.evaluation.offpolicy import candidates
-from belated.exchange.tables.table import Table
-from belated.exchange.trials import caveats
-from belated.exchange.trials.choices import Roles, read_choices
-from belated.exchange.trials.logs import as_log
+from belated.files.tables.table import Table
+from belated.files.trials import caveats
+from belated.files.trials.choices import Roles, read_choices
+from belated.files.trials.logs import as_log
 
 
 def report(

@@ -15,16 +15,16 @@ from belated.cli.stores import opened
 from belated.config import Config
 from belated.domain.errors import BelatedError, Conflict, InvalidInput
 from belated.domain.fields import JsonObject
-from belated.exchange.formats import Format
-from belated.exchange.importing.columns import Columns
-from belated.exchange.importing.importer import Importer, Options
-from belated.exchange.importing.sources import open_source
-from belated.exchange.importing.tally import Tally
-from belated.exchange.importing.target import Target
-from belated.exchange.tables.spelling import Spelling
-from belated.exchange.tables.table import Report
-from belated.store.database import Database
-from belated.store.sqlite import FILE_NAME
+from belated.files.formats import Format
+from belated.files.importing.columns import Columns
+from belated.files.importing.importer import Importer, Options
+from belated.files.importing.sources import open_source
+from belated.files.importing.tally import Tally
+from belated.files.importing.target import Target
+from belated.files.tables.spelling import Spelling
+from belated.files.tables.table import Report
+from belated.store.db.database import Database
+from belated.store.db.sqlite import FILE_NAME
 
 _BAD_ROWS_SHOWN = 20
 # Rows make no cycles, and at the usual pace looking for some takes a tenth of the time.

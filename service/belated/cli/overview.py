@@ -3,16 +3,17 @@
 from rich.console import Console
 from rich.table import Table
 
+from belated.analysis import arms, features, findings, summary_cache
+from belated.analysis.arms import ArmReport
+from belated.analysis.delays import DelayReport, Delays
+from belated.analysis.formatting import duration
 from belated.config import Config
-from belated.insights import arms, bookkeeping, features, findings
-from belated.insights.arms import ArmReport
-from belated.insights.delays import DelayReport, Delays
-from belated.insights.words import duration
 from belated.snapshots import open_transport
-from belated.snapshots.finder import Finder
-from belated.store import bandits, summaries
-from belated.store.bandits import StoredBandit
-from belated.store.database import Database
+from belated.store.db.database import Database
+from belated.store.reports import summaries
+from belated.store.state import bandits
+from belated.store.state.bandits import StoredBandit
+from belated.store.state.snapshots import SnapshotLoader
 
 _ARMS_SHOWN, _FEATURES_SHOWN = 10, 5
 
@@ -28,7 +29,7 @@ def print_status(database: Database, config: Config, name: str | None) -> None:
     for bandit in chosen:
         _print_headline(database, config, bandit)
         if len(chosen) == 1:
-            summary = bookkeeping.current(database, bandit)
+            summary = summary_cache.current(database, bandit)
             out.print(_arm_table(arms.report(summary, bandit.settings)), soft_wrap=False)
             _print_delays(Delays(summary, bandit.settings).report())
             _print_features(database, config, bandit)
@@ -77,7 +78,7 @@ def _print_delays(report: DelayReport) -> None:
 
 
 def _print_features(database: Database, config: Config, bandit: StoredBandit) -> None:
-    found = Finder(database, open_transport(config)).newer_than(0, bandit)
+    found = SnapshotLoader(database, open_transport(config)).newer_than(0, bandit)
     with database.read() as connection:
         recent = list(
             summaries.recent_decisions(connection, bandit.id, features.DECISIONS_EXAMINED)

@@ -14,7 +14,7 @@ import structlog
 from belated.cli.stores import opened
 from belated.config import Config, is_loopback
 from belated.domain.errors import BelatedError
-from belated.supervision import Supervisor, python_command
+from belated.process.supervision import Supervisor, python_command
 
 log = structlog.get_logger(__name__)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from belated.exchange.tables.spelling import DateOrder, DecimalMark
+from belated.files.tables.spelling import DateOrder, DecimalMark
 
 
 def _option(text: str, metavar: str | None = None) -> object:

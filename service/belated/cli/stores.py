@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from belated import logs
 from belated.config import Config
 from belated.domain.errors import BelatedError, NotFound
-from belated.store import bandits, migrations
-from belated.store.database import Database, DatabaseUnavailable, connect
-from belated.store.sqlite import FILE_NAME
+from belated.process import logs
+from belated.store.db import migrations
+from belated.store.db.database import Database, DatabaseUnavailable, connect
+from belated.store.db.sqlite import FILE_NAME
+from belated.store.state import bandits
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from belated.domain.errors import InvalidInput
 from belated.domain.requests import RewardRequest
-from belated.domain.rewards import Ledger, Reward
+from belated.domain.rewards import Reward, SlotRewards
 from belated.domain.settings import Settings
 from belated.domain.validation import echo
 
 
-class Account:
+class DecisionRewards:
     """A decision's rewards: a ledger for each arm that it showed."""
 
     def __init__(
@@ -23,7 +23,7 @@ class Account:
     ) -> None:
         """`logged` are pairs of a slot and a reward."""
         self.decision_id, self.decided_at, self.arms = decision_id, decided_at, arms
-        self.ledgers = [Ledger(decided_at) for _ in arms]
+        self.ledgers = [SlotRewards(decided_at) for _ in arms]
         for slot, reward in logged:
             self.ledgers[slot].keep(reward)
 
@@ -43,12 +43,12 @@ class Account:
 
 
 class Credit(NamedTuple):
-    account: Account
+    account: DecisionRewards
     slot: int
 
 
 def attribute(
-    accounts: Sequence[Account], request: RewardRequest, settings: Settings, clock: float
+    accounts: Sequence[DecisionRewards], request: RewardRequest, settings: Settings, clock: float
 ) -> Credit | None:
     """Where a subject's reward goes. `accounts` are of what it has seen, the oldest first."""
     arrival = settings.arrival_time(request.timestamp, clock)
@@ -65,7 +65,7 @@ def attribute(
     return Credit(last, last.slot_of(request.arm))
 
 
-def _first_credit(accounts: Sequence[Account], request: RewardRequest) -> Credit | None:
+def _first_credit(accounts: Sequence[DecisionRewards], request: RewardRequest) -> Credit | None:
     credits = [
         Credit(account, slot)
         for account in accounts

@@ -43,12 +43,12 @@ class Arm(Input):
         return {"id": self.id, "features": self.features} if self.features else self.id
 
     @cached_property
-    def canonical(self) -> bytes:
+    def canonical_json(self) -> bytes:
         return orjson.dumps(self.spelled(), option=orjson.OPT_SORT_KEYS)
 
     @cached_property
     def is_remembered(self) -> bool:
-        """Whether it is small, and `canonical` says all that there is to say about it."""
+        """Whether it is small, and `canonical_json` says all that there is to say about it."""
         return _plainly(self.spelled()) is not None
 
 
@@ -100,9 +100,9 @@ Arms = Annotated[
 ]
 
 
-def spell_arms(arms: Sequence[Arm]) -> str:
+def arms_to_json(arms: Sequence[Arm]) -> str:
     """The JSON that a decision keeps as its `arms`. The functions below read it."""
-    return f"[{b','.join([arm.canonical for arm in arms]).decode()}]"
+    return f"[{b','.join([arm.canonical_json for arm in arms]).decode()}]"
 
 
 def in_order(arms: str) -> list[str | JsonObject]:

@@ -8,7 +8,7 @@ from typing import NotRequired
 import orjson
 from typing_extensions import TypedDict
 
-from belated.domain.arms import in_order, spell_arms
+from belated.domain.arms import arms_to_json, in_order
 from belated.domain.errors import Conflict, NotFound
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
@@ -111,7 +111,7 @@ class Decision:
     def _has_features_of(self, retry: DecideRequest) -> bool:
         own = fingerprint(self.context, "[]" if self.default_arms else self.arms, self.timestamp)
         try:
-            context, arms = canonical(retry.context or {}), spell_arms(retry.arms or [])
+            context, arms = canonical_json(retry.context or {}), arms_to_json(retry.arms or [])
         except orjson.JSONEncodeError:
             return False
         return own == fingerprint(context, arms, retry.timestamp)
@@ -129,14 +129,17 @@ def sticking(earlier: Sequence[Decision], new: Decision, settings: Settings) -> 
     return None
 
 
-def canonical(value: object) -> str:
+def canonical_json(value: object) -> str:
     """JSON with sorted keys."""
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
-def is_whole(chances: Mapping[str, float], arms: Collection[str]) -> bool:
+def is_complete_distribution(probabilities: Mapping[str, float], arms: Collection[str]) -> bool:
     """Whether every arm's chance is known, which an imported decision's need not be."""
-    return len(chances) == len(arms) and abs(sum(chances.values()) - 1) < _ROUNDING_OF_CHANCES
+    return (
+        len(probabilities) == len(arms)
+        and abs(sum(probabilities.values()) - 1) < _ROUNDING_OF_CHANCES
+    )
 
 
 def unknown_decision(decision_id: str) -> NotFound:

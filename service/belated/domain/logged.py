@@ -25,9 +25,11 @@ class LoggedMark(NamedTuple):
 class LoggedDecision:
     time: float
     context: str  # JSON
-    arms: str  # JSON, as `spell_arms` gives it
+    arms: str  # JSON, as `arms_to_json` gives it
     arm: str
-    chances: Sequence[float] | None  # in the order of the arms' ids. With None, it only teaches.
+    probabilities: (
+        Sequence[float] | None
+    )  # in the order of the arms' ids. With None, it only teaches.
     rewards: Sequence[LoggedReward] = ()
     slot: int = 0
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from belated.domain.accounts import Account
+from belated.domain.accounts import DecisionRewards
 from belated.domain.decisions import Decision
 from belated.domain.rewards import Reward
 
-UNKNOWN_CHANCE = 0.0  # No arm that was shown can have had this probability.
+UNKNOWN_PROBABILITY = 0.0  # No arm that was shown can have had this probability.
 
 
 @dataclass(slots=True)
@@ -20,9 +20,9 @@ class Record:
     def is_seen(self) -> bool:
         return not self.decision.deferred or self.decision.activated_at is not None
 
-    def account(self) -> Account:
+    def account(self) -> DecisionRewards:
         arms = [ranked["arm"] for ranked in self.decision.shown]
-        return Account(self.decision.id, self.decision.decided_at, arms, self.rewards)
+        return DecisionRewards(self.decision.id, self.decision.decided_at, arms, self.rewards)
 
     def is_timed(self, reward: Reward) -> bool:
         """One of unknown time is logged at the time of its decision."""

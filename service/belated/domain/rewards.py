@@ -32,7 +32,7 @@ class Verdict:
     previous_total: float | None = None  # None if no reward counted before this one
 
 
-class Ledger:
+class SlotRewards:
     """The rewards of one arm that was shown."""
 
     def __init__(self, decided_at: float) -> None:

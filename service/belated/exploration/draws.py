@@ -17,9 +17,9 @@ def uniform(seed: int | None, key: bytes) -> float:
     return (int.from_bytes(digest) >> 11) / 2**53
 
 
-def pick(chances: Sequence[float], draw: float) -> int:
+def pick(probabilities: Sequence[float], draw: float) -> int:
     """The index that a uniform draw lands on. It is never one whose chance is zero."""
-    bounds = list(accumulate(chances))
+    bounds = list(accumulate(probabilities))
     return bisect_right(bounds, draw * bounds[-1])
 
 

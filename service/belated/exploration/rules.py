@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import ndtr
 
-from belated.archive import Array
-from belated.exploration.thompson import TIE, chances_of_being_largest
+from belated.exploration.thompson import TIE, probabilities_of_largest
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Ucb:
     gamma: float
     kind: Literal["ucb"] = "ucb"
 
-    def chances(self, estimates: Array, spreads: Array) -> Array:
+    def probabilities(
+        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
         return _share_among_best(estimates + self.gamma * spreads)
 
 
@@ -32,8 +34,10 @@ class Thompson:
     regularization: float
     kind: Literal["thompson"] = "thompson"
 
-    def chances(self, estimates: Array, spreads: Array) -> Array:
-        return chances_of_being_largest(estimates, self.nu * self.regularization**0.5 * spreads)
+    def probabilities(
+        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        return probabilities_of_largest(estimates, self.nu * self.regularization**0.5 * spreads)
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,11 @@ class Allocation:
     nu: float = 0  # Above 0, an arm also gets the chance that it truly beats the leader.
     kind: Literal["allocation"] = "allocation"
 
-    def chances(self, estimates: Array, spreads: Array) -> Array:
+    def probabilities(
+        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
         if estimates.ndim > 1:
-            return np.array(list(map(self.chances, estimates, spreads)))
+            return np.array(list(map(self.probabilities, estimates, spreads)))
         unheard = np.isinf(spreads) | self.forced
         if unheard.any():
             return unheard / unheard.sum()
@@ -65,6 +71,6 @@ class Allocation:
 Rule = Annotated[Ucb | Thompson | Allocation, Field(discriminator="kind")]
 
 
-def _share_among_best(scores: Array) -> Array:
+def _share_among_best(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     best = scores >= scores.max(axis=-1, keepdims=True) - TIE
     return best / best.sum(axis=-1, keepdims=True)

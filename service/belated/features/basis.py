@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.encoder import Encoder
 from belated.features.scales import NumberScale
 from belated.features.vocabulary import Vocabulary

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
 from belated.features.values import Features
 from belated.features.vocabulary import Vocabulary

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 
 def fold(vectors: Array, length: int) -> Array:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from belated.archive import Array
 from belated.domain.arms import MOST_REMEMBERED, Arm
+from belated.domain.arrays import Array
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
 from belated.domain.validation import echo
@@ -53,7 +53,9 @@ class FeatureReader:
         for index, arm in enumerate(arms):
             if not arm.features:
                 found[arm.id] = _NO_FEATURES
-            elif arm.is_remembered and (known := _remembered(arm.canonical, self._max_nesting)):
+            elif arm.is_remembered and (
+                known := _remembered(arm.canonical_json, self._max_nesting)
+            ):
                 found[arm.id] = known[0]
                 values += known[1]
             else:

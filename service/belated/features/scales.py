@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.folding import fold
 
 LONGEST_VECTOR = 1024

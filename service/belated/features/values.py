@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 T = TypeVar("T")
 Category = tuple[str, str | bool]  # a path, and a value that it has

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
 from belated.features.scales import LONGEST_VECTOR, NumberScale, PlainScale, VectorScale
 from belated.features.values import Category, Features

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.learning.lessons import Rows
 from belated.learning.reward_range import RewardRange
 from belated.learning.tally import tally

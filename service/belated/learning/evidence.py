@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.base import Learned
 from belated.learning.exposure import Arrivals, exposures
 from belated.learning.memory import Memory

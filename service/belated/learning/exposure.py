@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.learning.tally import tally
 
 LEAST_EXPOSURE = 0.05  # With less, a row's −y·f would have next to no e·f² to hold it.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.learning.changes import rows_since_change, rows_to_examine, was_mistaken
 from belated.learning.lessons import Lesson
 from belated.learning.reward_range import RewardRange

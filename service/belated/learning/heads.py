@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.models.heads import InverseDesign
 
 ROWS_AT_ONCE = 64

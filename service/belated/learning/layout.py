@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
 from belated.features.encoder import Encoder, Pair
 from belated.learning.memory import Memory

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.events import Completed, Decided, Erased, Event, Rewarded, Synced
 from belated.domain.policies import LearningPolicy, Uniform
 from belated.domain.settings import Settings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.encoder import Encoder
 from belated.models.reward_scale import RewardScale
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.linear import Linear
 from belated.exploration.rules import Rule
 from belated.features.folding import fold

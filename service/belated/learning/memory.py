@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from belated.archive import Array
 from belated.domain.arms import features_of
+from belated.domain.arrays import Array
 from belated.domain.events import Decided
 from belated.exploration.draws import uniform
 from belated.features.encoder import Pair

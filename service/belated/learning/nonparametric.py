@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.eta import MOST_USEFUL_DIMENSIONS, Eta, decay
 from belated.exploration.rules import Rule
 from belated.learning.lessons import Lesson, Relayout

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 
 def tally(rows: Array, columns: Array, amounts: Array, shape: tuple[int, int]) -> Array:

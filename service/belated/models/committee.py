@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.models.networks import SharedNetwork
 from belated.models.regression import RegressionModel
 

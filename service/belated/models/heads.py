@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 NEW = 0  # The head of an arm that has not been tried. It is never trained.
 POOLED = 1  # The head that arms share when there is no room for one each.

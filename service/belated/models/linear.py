@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.folding import fold
 from belated.models.heads import InverseDesign
 

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 
 @dataclass(frozen=True)

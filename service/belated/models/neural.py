@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.models.heads import FIRST_OWN, InverseDesign
 from belated.models.networks import Factors, Network, by_head
 

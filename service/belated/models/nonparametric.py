@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 # Every point weighs at least e⁻⁶⁰, so an empty cell gives the arm's overall mean.
 _LEAST_LOG_WEIGHT = np.float32(-60)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.basis import Basis
 
 _FEW_HEADS = 32

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 
 _DRIFT = 1.5  # the factor by which the unit may be off before it is fitted again
 

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 from pydantic import Field
 
-from belated.archive import Array
 from belated.domain.arms import offered
+from belated.domain.arrays import Array
 from belated.exploration.rules import Rule
 from belated.features.encoder import Encoder
 from belated.features.reading import FeatureReader
@@ -51,8 +51,8 @@ class Scorer:
         self, context: Features, arms: Sequence[str], features: Sequence[Features]
     ) -> tuple[Array, Array]:
         """Each arm's chance of being chosen, and its estimate in the reward's own unit."""
-        chances, estimates = self.score_all([Situation(context, arms, features)])
-        return chances[0], estimates[0]
+        probabilities, estimates = self.score_all([Situation(context, arms, features)])
+        return probabilities[0], estimates[0]
 
     def score_all(self, situations: Sequence[Situation]) -> tuple[Array, Array]:
         """Likewise, with a row for each situation. They must all have as many arms."""
@@ -65,7 +65,7 @@ class Scorer:
         else:
             scores = self.model.score(rows.reshape(heads.size, -1), heads.ravel())
         estimates, spreads = (each.astype(float).reshape(heads.shape) for each in scores)
-        return self.rule.chances(estimates, spreads), self.reward_scale.restore(estimates)
+        return self.rule.probabilities(estimates, spreads), self.reward_scale.restore(estimates)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import signal
 import socket
 import sys
 
-from belated import logs
 from belated.config import read_config
-from belated.supervision import when_orphaned
+from belated.process import logs
+from belated.process.supervision import when_orphaned
 
 _NICENESS = 3  # Where they share a core, decisions come first, yet learning keeps a third of it.
 

@@ -12,15 +12,16 @@ from typing import Self
 
 import structlog
 
-from belated.archive import UnreadableArchive, footprint, pack, unpack
 from belated.domain.events import Decided, Erased, Event, Rewarded, Synced
 from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
+from belated.snapshots.archive import UnreadableArchive, footprint, pack, unpack
 from belated.snapshots.transport import Transport
-from belated.store import bandits, checkpoints, damage, events, leases
-from belated.store.bandits import StoredBandit
-from belated.store.database import Database
-from belated.store.leases import Lease
+from belated.store.db.database import Database
+from belated.store.log import events
+from belated.store.state import bandits, checkpoints, damage, leases
+from belated.store.state.bandits import StoredBandit
+from belated.store.state.leases import Lease
 from belated.worker.publisher import Publisher
 from belated.worker.sampling import Pace, Sample
 

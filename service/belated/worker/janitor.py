@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from belated.analysis import summary_cache
 from belated.domain.errors import Unavailable
-from belated.insights import bookkeeping
-from belated.store import bandits, deletion, retention, summaries
-from belated.store.database import Database
+from belated.store.db.database import Database
+from belated.store.log import retention
+from belated.store.reports import summaries
+from belated.store.state import bandits, deletion
 
 _REST_FOR_WORK = 3  # so that other writes have the database three quarters of the time
 _SECONDS_FOR_ONE = 2  # after which the next bandit has its turn
@@ -37,9 +39,9 @@ class Janitor:
                 each.id for each in mine if retention.expired(connection, each, self._now())
             ]
         steps = [
-            partial(bookkeeping.catch_up_a_step, self._database, bandit)
+            partial(summary_cache.catch_up_a_step, self._database, bandit)
             for bandit in mine
-            if bookkeeping.is_worth_saving(bandit, counted.get(bandit.id, bandit.head))
+            if summary_cache.is_worth_saving(bandit, counted.get(bandit.id, bandit.head))
         ]
         steps += [partial(deletion.purge_a_step, self._database, each) for each in deleted]
         steps += [partial(self._expire_a_step, each) for each in expiring]

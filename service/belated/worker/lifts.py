@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from belated.analysis.lift import cache as lift_cache
 from belated.domain.errors import Unavailable
-from belated.insights import lift_cache
-from belated.store import bandits
-from belated.store.database import Database
+from belated.store.db.database import Database
+from belated.store.state import bandits
 
 _SHARE_OF_TIME = 0.05
 _MOST_SAVED_SECONDS = 1  # of scanning, so that a quiet spell does not pay for a long burst

@@ -11,8 +11,8 @@ import structlog
 from belated.config import Config
 from belated.domain.errors import Unavailable
 from belated.snapshots import open_transport
-from belated.store import bandits, leases
-from belated.store.database import connect
+from belated.store.db.database import connect
+from belated.store.state import bandits, leases
 from belated.worker.follower import Follower, Surroundings
 from belated.worker.janitor import Janitor
 from belated.worker.lifts import LiftKeeper

@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 
 from belated.config import Config
 from belated.domain.errors import Unavailable
-from belated.store import learners
-from belated.store.database import Database
+from belated.store.db.database import Database
+from belated.store.state import learners
 
 log = structlog.get_logger(__name__)
 

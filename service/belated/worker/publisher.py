@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from belated.snapshots.transport import Transport, new_label
-from belated.store import leases
-from belated.store.bandits import Progress
-from belated.store.database import Database
-from belated.store.leases import Effort, Lease, LeaseLost
+from belated.store.db.database import Database
+from belated.store.state import leases
+from belated.store.state.bandits import Progress
+from belated.store.state.leases import Effort, Lease, LeaseLost
 
 _SPARE_SECONDS = 2  # between two snapshots that have to go through the database
 

@@ -9,7 +9,7 @@ import structlog
 
 from belated.config import Config
 from belated.domain.errors import Unavailable
-from belated.store.leases import LeaseLost
+from belated.store.state.leases import LeaseLost
 from belated.worker.follower import Follower
 
 log = structlog.get_logger(__name__)

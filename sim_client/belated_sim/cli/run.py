@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from belated.cli import spelling
-from belated.exchange.tables.spelling import Spelling
+from belated.files.tables.spelling import Spelling
 from belated_sim import experiment, metrics, players, report
 from belated_sim.cli import common
 from belated_sim.cli.common import RESULTS, DataDir, Offline, Output, number

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from belated import Bandit
-from tests.helpers import chances, estimates, play
+from tests.helpers import estimates, play, probabilities
 
 
 class Shop:
@@ -41,16 +41,16 @@ def shop():
 
 def test_a_winner_that_stops_paying_is_dropped_and_until_then_nothing_is_forgotten(shop):
     shop.play_rates(6000, a=0.3, b=0.15, c=0.05)
-    assert chances(shop.ask("abc"))["a"] > 0.95
+    assert probabilities(shop.ask("abc"))["a"] > 0.95
     assert shop.bandit._learner.forgetting.changes == []
     shop.play_rates(1000, a=0, b=0.15, c=0.05)
-    assert chances(shop.ask("abc"))["a"] < 0.05
+    assert probabilities(shop.ask("abc"))["a"] < 0.05
 
 
 def test_a_better_arm_that_turns_up_late_takes_over(shop):
     shop.play_rates(4000, a=0.1, b=0.05)
     shop.play_rates(2000, a=0.1, b=0.05, c=0.2)
-    assert chances(shop.ask("abc"))["c"] > 0.9
+    assert probabilities(shop.ask("abc"))["c"] > 0.9
 
 
 def test_the_best_arm_wins_although_it_is_the_slowest(shop):
@@ -64,7 +64,7 @@ def test_the_best_arm_wins_although_it_is_the_slowest(shop):
         6000, lambda: {"arms": list(rates)}, rate, lambda: shop.rng.exponential(delays[paid[-1]])
     )
     answer = shop.ask(rates)
-    assert chances(answer)["slow"] > 0.9
+    assert probabilities(answer)["slow"] > 0.9
     assert estimates(answer)["slow"] == pytest.approx(0.35, abs=0.04)
 
 
@@ -80,7 +80,9 @@ def test_ids_timestamps_and_copies_do_not_hide_the_one_feature_that_matters(shop
 
     shop.play(4000, request, lambda context, arm: 0.15 if context["side"] == arm else 0.05)
     for side in "ab":
-        assert np.mean([chances(shop.ask("ab", **context(side)))[side] for _ in range(20)]) > 0.9
+        assert (
+            np.mean([probabilities(shop.ask("ab", **context(side)))[side] for _ in range(20)]) > 0.9
+        )
 
 
 def test_the_network_is_served_only_where_it_predicts_better():
@@ -98,7 +100,7 @@ def test_the_network_is_served_only_where_it_predicts_better():
     twisted = trained(lambda at, arm: 0.8 if (at["x"] * at["y"] > 0) == (arm == "a") else 0.1)
     assert twisted.network is not None
     for x, y in itertools.product([-1.0, 1.0], repeat=2):
-        assert chances(twisted.ask("ab", x=x, y=y))["a" if x == y else "b"] > 0.9
+        assert probabilities(twisted.ask("ab", x=x, y=y))["a" if x == y else "b"] > 0.9
 
 
 def test_an_arm_never_seen_is_judged_by_its_embedding(shop):
@@ -115,7 +117,7 @@ def test_an_arm_never_seen_is_judged_by_its_embedding(shop):
 
     shop.play(1000, request, lambda _, name: 0.5 if embeddings[name] @ taste > 2 else 0.05)
     liked, disliked = arm(taste), arm(-taste)
-    assert chances(shop.ask([liked, disliked], taste=taste.tolist()))[liked["id"]] > 0.95
+    assert probabilities(shop.ask([liked, disliked], taste=taste.tolist()))[liked["id"]] > 0.95
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
@@ -131,7 +133,7 @@ def test_a_new_arm_is_tried_although_the_leader_pays_the_most_ever_seen(noise):
             start=start,
         )
         pay["c"] = 10
-    assert chances(bandit.decide(arms=list(pay), timestamp=1000))["c"] > 0.9
+    assert probabilities(bandit.decide(arms=list(pay), timestamp=1000))["c"] > 0.9
 
 
 def test_a_pause_in_reporting_is_forgiven_when_the_rewards_come(shop):

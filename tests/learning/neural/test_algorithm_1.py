@@ -8,7 +8,7 @@ import torch
 from scipy.stats import norm
 
 from belated import Bandit
-from tests.helpers import chances, estimates
+from tests.helpers import estimates, probabilities
 
 ARMS, D, M, ROUNDS = ["a", "b"], 3, 6, 40
 LAMBDA, ETA, NU, DELTA, S = 0.8, 0.002, 0.7, 0.05, 1e-4
@@ -146,7 +146,7 @@ def test_the_service_agrees_with_the_transcription_round_for_round(variant):
             assert [estimates(answer)[arm] for arm in ARMS] == pytest.approx(shown, abs=1e-4)
             if variant["name"] == "neural-ts":
                 first_wins = norm.cdf((f[0] - f[1]) / (NU * sqrt(LAMBDA) * np.hypot(*root)))
-                assert chances(answer)["a"] == pytest.approx(first_wins, abs=0.003)
+                assert probabilities(answer)["a"] == pytest.approx(first_wins, abs=0.003)
             else:
                 gamma = variant.get("gamma", paper.gamma)
                 assert scorer.rule.gamma == pytest.approx(gamma, rel=1e-5)

@@ -10,7 +10,7 @@ from belated.domain.arms import Arm
 from belated.domain.decisions import Answer, Decision
 from belated.domain.errors import BelatedError, Conflict, InvalidInput
 from belated.domain.requests import Activation, DecideRequest, RewardBatch, RewardRequest
-from belated.store import decisions, subjects
+from belated.store.log import decisions, subjects
 
 _LONGEST_READABLE_ID = 256
 

@@ -13,9 +13,9 @@ from belated.api.runtime import Runtime, runtime_of
 from belated.domain.fields import BanditName
 from belated.domain.settings import Settings
 from belated.domain.validation import Input, parse
-from belated.examining import Examiner
-from belated.store import bandits, damage, deletion
-from belated.store.bandits import StoredBandit
+from belated.engine.validation import RequestValidator
+from belated.store.state import bandits, damage, deletion
+from belated.store.state.bandits import StoredBandit
 
 router = APIRouter(prefix="/bandits", tags=["Bandits"])
 
@@ -149,7 +149,7 @@ async def delete_bandit(request: Request, name: Name) -> None:
 
 def _settings(runtime: Runtime, body: Any) -> Settings:
     settings = parse(Settings, body, runtime.config)
-    Examiner(runtime.config).read_arms(settings.arms or [])
+    RequestValidator(runtime.config).read_arms(settings.arms or [])
     return settings
 
 

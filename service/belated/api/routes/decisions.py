@@ -13,12 +13,12 @@ from typing_extensions import TypedDict
 from belated.api import openapi
 from belated.api.bodies import read_json, respond
 from belated.api.runtime import runtime_of
-from belated.domain.accounts import Account
+from belated.domain.accounts import DecisionRewards
 from belated.domain.decisions import Answer, unknown_decision
 from belated.domain.errors import BelatedError, Damaged, NotFound
 from belated.domain.requests import Activation
 from belated.domain.validation import parse
-from belated.store import activations, books, decisions, subjects
+from belated.store.log import activations, decisions, reward_candidates, subjects
 
 router = APIRouter(tags=["Decisions and subjects"])
 
@@ -110,9 +110,11 @@ def _record(connection: Connection, decision_id: str) -> DecisionRecord:
         raise unknown_decision(decision_id)
     arms = [ranked["arm"] for ranked in decision.shown]
     logged = [
-        each for each in books.history(connection, decision_id) if each[0] in range(len(arms))
+        each
+        for each in reward_candidates.history(connection, decision_id)
+        if each[0] in range(len(arms))
     ]
-    account = Account(decision_id, decision.decided_at, arms, logged)
+    account = DecisionRewards(decision_id, decision.decided_at, arms, logged)
     return {
         **decision.answer(),
         "bandit": decision.bandit,

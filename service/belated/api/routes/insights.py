@@ -5,15 +5,16 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
+from belated.analysis import arms, features, findings, history, summary_cache
+from belated.analysis.delays import DelayReport, Delays
+from belated.analysis.lift import cache as lift_cache
+from belated.analysis.lift.report import LiftReport, explain
+from belated.analysis.summary import Summary
 from belated.api.bodies import respond
 from belated.api.routes.bandits import Name
 from belated.api.runtime import runtime_of
 from belated.domain.settings import Settings
-from belated.insights import arms, bookkeeping, features, findings, history, lift_cache
-from belated.insights.delays import DelayReport, Delays
-from belated.insights.lift_words import LiftReport, explain
-from belated.insights.summary import Summary
-from belated.store import summaries
+from belated.store.reports import summaries
 
 router = APIRouter(prefix="/bandits/{name}", tags=["Insights"])
 
@@ -77,6 +78,6 @@ async def _from_summary(
     bandit = await runtime.directory.get(name)
 
     def work() -> object:
-        return report(bookkeeping.current(runtime.database, bandit), bandit.settings)
+        return report(summary_cache.current(runtime.database, bandit), bandit.settings)
 
     return respond(await runtime.lanes.aside(work))

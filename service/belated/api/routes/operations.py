@@ -11,17 +11,17 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
-from belated import operations
 from belated.api import openapi
 from belated.api.bodies import read_json, respond
 from belated.api.routes.bandits import BanditDetails, Name, details
 from belated.api.runtime import Runtime, runtime_of
 from belated.domain.errors import Unavailable
 from belated.domain.validation import parse
-from belated.operations import Rebuild, Rollback
-from belated.store import backup, bandits, checkpoints
-from belated.store.bandits import StoredBandit
-from belated.store.checkpoints import Checkpoint
+from belated.store.db import backup
+from belated.store.state import bandits, checkpoints, operations
+from belated.store.state.bandits import StoredBandit
+from belated.store.state.checkpoints import Checkpoint
+from belated.store.state.operations import Rebuild, Rollback
 
 router = APIRouter(tags=["Operations"])
 

@@ -13,7 +13,7 @@ from belated.domain.limits import Limits, enforce
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.rewards import Status
 from belated.domain.validation import parse
-from belated.store import rewards
+from belated.store.log import rewards
 
 router = APIRouter(tags=["Decide and reward"])
 

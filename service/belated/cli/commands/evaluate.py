@@ -15,7 +15,7 @@ from belated.cli.options import (
     configure,
     plain_errors,
 )
-from belated.exchange.tables.spelling import Spelling
+from belated.files.tables.spelling import Spelling
 
 commands = typer.Typer()
 
@@ -86,8 +86,8 @@ def evaluate(
         if not (reward and arm and len(arm) == 1):
             raise typer.BadParameter("a file needs one --arm COLUMN and one --reward COLUMN")
         from belated.cli.evaluating_file import report
-        from belated.exchange.tables.table import Table
-        from belated.exchange.trials.choices import Roles
+        from belated.files.tables.table import Table
+        from belated.files.trials.choices import Roles
 
         roles = Roles(arm[0], reward, probability, time, reward_time, position, ignore or [])
         with plain_errors():

@@ -17,8 +17,8 @@ from belated.cli.options import (
     plain_errors,
 )
 from belated.domain.errors import InvalidInput
-from belated.exchange.formats import Format
-from belated.exchange.tables.spelling import Spelling
+from belated.files.formats import Format
+from belated.files.tables.spelling import Spelling
 
 commands = typer.Typer()
 
@@ -70,8 +70,8 @@ def import_(
     dsjson and belated's own exports need no flag.
     """
     from belated.cli import importing
-    from belated.exchange.importing.columns import Columns
-    from belated.exchange.importing.importer import Options
+    from belated.files.importing.columns import Columns
+    from belated.files.importing.importer import Options
 
     roles = arm, reward, probability, time, reward_time, position, id, subject
     order = importing.Order(
@@ -105,8 +105,8 @@ def export(
     """Write a bandit's decisions to a file, joined with their rewards."""
     from belated.cli import progress
     from belated.cli.stores import opened
-    from belated.exchange.exporting import exporter
-    from belated.store import bandits
+    from belated.files.exporting import exporter
+    from belated.store.state import bandits
 
     with plain_errors():
         start, end = _time("--since", since), _time("--until", until)

@@ -30,7 +30,7 @@ def pause(
     name: Bandit, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Keep a bandit's model as it is. Decisions and rewards are still recorded."""
-    from belated import operations
+    from belated.store.state import operations
 
     with _transaction(name, data_dir, database_url) as connection:
         bandit = operations.pause(connection, name)
@@ -42,7 +42,7 @@ def resume(
     name: Bandit, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Go on learning after a pause or a rollback."""
-    from belated import operations
+    from belated.store.state import operations
 
     with _transaction(name, data_dir, database_url) as connection:
         operations.resume(connection, name)
@@ -54,7 +54,7 @@ def checkpoints(
     name: Bandit, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """List what a bandit can be rolled back to."""
-    from belated.store import bandits, checkpoints
+    from belated.store.state import bandits, checkpoints
 
     with _transaction(name, data_dir, database_url) as connection:
         found = checkpoints.restorable(connection, bandits.get(connection, name))
@@ -74,8 +74,8 @@ def rollback(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Serve a checkpoint's model, discard later checkpoints, and pause learning."""
-    from belated import operations
     from belated.domain.validation import parse
+    from belated.store.state import operations
 
     with _transaction(name, data_dir, database_url) as connection:
         order = parse(operations.Rollback, {"checkpoint": checkpoint})
@@ -103,9 +103,8 @@ def rebuild(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Learn a bandit's log again while its present model serves. This ends a pause."""
-    from belated import operations
     from belated.domain.validation import parse
-    from belated.store import bandits
+    from belated.store.state import bandits, operations
 
     with _transaction(name, data_dir, database_url) as connection:
         before = [] if everything else bandits.get_locked(connection, name).left_out
@@ -127,7 +126,7 @@ def retain(
     """Set how long a bandit's decisions and their rewards stay in the log."""
     from belated.domain.settings import Settings
     from belated.domain.validation import parse
-    from belated.store import bandits
+    from belated.store.state import bandits
 
     if forever == (days is not None):
         raise typer.BadParameter("give either --days or --forever")
@@ -147,7 +146,7 @@ def backup(
 ) -> None:
     """Copy the SQLite database to a new file, while the service goes on."""
     from belated.cli.stores import opened
-    from belated.store.backup import back_up
+    from belated.store.db.backup import back_up
 
     with plain_errors(), opened(configure(data_dir=data_dir)) as database:
         back_up(database, file)
@@ -162,7 +161,7 @@ def restore(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Make a new data folder from a backup."""
-    from belated.store.backup import restore
+    from belated.store.db.backup import restore
 
     with plain_errors():
         restore(file, data_dir)

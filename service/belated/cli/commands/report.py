@@ -21,10 +21,10 @@ def report(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Say whether the bandits earn more than their control groups."""
+    from belated.analysis.lift import cache as lift_cache
+    from belated.analysis.lift.report import explain
     from belated.cli.stores import opened
-    from belated.insights import lift_cache
-    from belated.insights.lift_words import explain
-    from belated.store import bandits
+    from belated.store.state import bandits
 
     with (
         plain_errors(),

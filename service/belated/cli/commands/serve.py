@@ -82,7 +82,7 @@ def learn(
 ) -> None:
     """Start a learner alone. Several share the bandits, and take over from each other."""
     from belated.cli.stores import opened
-    from belated.supervision import python_command
+    from belated.process.supervision import python_command
 
     with plain_errors():
         config = configure(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csc_array
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.basis import Basis
 from belated.learning.lessons import Rows
 from belated.models.regression import Blocks, Link

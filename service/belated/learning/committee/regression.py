@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import logit
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.learning.committee.posterior import Likelihood
 from belated.learning.committee.relevance import Relevance
 from belated.learning.lessons import Lesson, Rows

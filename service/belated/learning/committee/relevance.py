@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.features.basis import Basis
 
 # Beside the arm's own keys, the context is crossed with these two.

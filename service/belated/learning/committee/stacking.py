@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.learning.lessons import Rows
 
 _FADING = 3  # A prediction made when half as much was known counts an eighth.

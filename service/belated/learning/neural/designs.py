@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.neural import MOST_PARAMETERS_FOR_FULL, Neural
 from belated.learning.heads import ROWS_AT_ONCE, HeadDesign, with_heads, woodbury
 from belated.models.heads import FIRST_OWN

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.neural import Neural
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.neural import Neural
 from belated.learning.lessons import Lesson
 from belated.learning.neural import forward

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.neural import Neural, Progress
 from belated.exploration.rules import Rule
 from belated.learning.heads import most_heads

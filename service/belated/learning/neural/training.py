@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from belated.archive import Array
+from belated.domain.arrays import Array
 from belated.domain.policies.neural import MOST_STEPS, Neural
 from belated.learning.lessons import Lesson, Relayout, Rows
 from belated.learning.neural.initial import initial_weights

@@ -1,0 +1,1 @@
+"""Every reported number: lift, off-policy estimates, summaries and findings."""

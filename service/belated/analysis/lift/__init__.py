@@ -1,0 +1,1 @@
+"""Whether a bandit earns more than its control group."""

@@ -1,0 +1,93 @@
+"""What a bandit earns beside its control group, over the decisions whose windows have closed."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from sqlalchemy import Connection
+from typing_extensions import TypedDict
+
+from belated.analysis.lift.statistics import Estimate, Group, Verdict, compare
+from belated.domain.settings import Settings
+from belated.store.reports import lifts
+from belated.store.state.bandits import StoredBandit
+
+
+class GroupRecord(TypedDict):
+    units: int
+    decisions: int
+    mean: float | None
+
+
+class Lift(TypedDict):
+    verdict: Verdict | Literal["no_control_group"]
+    unit: Literal["subject", "decision"]
+    bandit: GroupRecord
+    control: GroupRecord
+    difference: Estimate | None
+    percent: Estimate | None
+    more_units: int | None
+    to_show: float | None
+    waiting_decisions: int
+    next_counts_at: float | None
+    computed_at: float
+
+
+def control_share(settings: Settings) -> float | None:
+    """None unless there are two groups."""
+    share = settings.control.share if settings.control else 0
+    return share if 0 < share < 1 else None
+
+
+def measure(connection: Connection, bandit: StoredBandit) -> Lift:
+    """Scans the log."""
+    clock, window = time.time(), bandit.settings.reward_window_seconds
+    lift: Lift = {
+        "verdict": "no_control_group",
+        "unit": "decision",
+        "bandit": _record([]),
+        "control": _record([]),
+        "difference": None,
+        "percent": None,
+        "more_units": None,
+        "to_show": None,
+        "waiting_decisions": 0,
+        "next_counts_at": None,
+        "computed_at": clock,
+    }
+    if not (share := control_share(bandit.settings)):
+        return lift
+
+    cutoff = _reported_through(connection, bandit, clock) - window
+    rows = lifts.earnings(connection, bandit, cutoff)
+    served, held_out = ([row for row in rows if bool(row.control) == it] for it in (False, True))
+    waiting, with_subject, first = lifts.waiting(connection, bandit, cutoff)
+    found = compare(_group(served), _group(held_out), int(sum(r.decisions for r in rows)), share)
+    return lift | {
+        "verdict": found.verdict,
+        "unit": "subject" if with_subject or any(row.subjects for row in rows) else "decision",
+        "bandit": _record(served),
+        "control": _record(held_out),
+        "difference": found.difference,
+        "percent": found.percent,
+        "more_units": found.more_units,
+        "to_show": found.to_show,
+        "waiting_decisions": waiting,
+        "next_counts_at": first + window if waiting else None,
+    }
+
+
+def _reported_through(connection: Connection, bandit: StoredBandit, clock: float) -> float:
+    if bandit.complete_through is not None:
+        return bandit.complete_through
+    return lifts.latest_time(connection, bandit.id) if bandit.settings.replay else clock
+
+
+def _group(rows: Sequence[lifts.Earning]) -> Group:
+    return Group(np.array([row.value for row in rows], float), np.array([r.units for r in rows]))
+
+
+def _record(rows: Sequence[lifts.Earning]) -> GroupRecord:
+    group, decisions = _group(rows), int(sum(row.decisions for row in rows))
+    return {"units": group.size, "decisions": decisions, "mean": group.mean if rows else None}

@@ -1,0 +1,101 @@
+"""A lift in plain words, for the route, the console and `belated report` alike."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import numpy as np
+
+from belated.analysis.formatting import duration
+from belated.analysis.lift.measure import Lift
+from belated.analysis.lift.statistics import Estimate
+from belated.store.state.bandits import StoredBandit
+
+_HEADLINES = {
+    "no_control_group": "There is no control group, so lift cannot be measured.",
+    "too_little_data": "There is too little data to compare with the control group.",
+    "unclear": "There is no clear difference from the control group so far.",
+    "better": "The bandit earns {size} more per {unit} than the control group.",
+    "worse": "The bandit earns {size} less per {unit} than the control group.",
+}
+_LAST_TIME = 2.5e11  # A replay's times can lie beyond the calendar.
+
+
+class LiftReport(Lift):
+    headline: str
+    details: list[str]
+
+
+def explain(lift: Lift, bandit: StoredBandit) -> LiftReport:
+    if percent := lift["percent"]:
+        size = f"{_amount(abs(percent['estimate']))}%"
+    else:
+        size = _amount(abs(lift["difference"]["estimate"])) if lift["difference"] else ""
+    headline = _HEADLINES[lift["verdict"]].format(size=size, unit=lift["unit"])
+    if lift["verdict"] == "no_control_group":
+        details = [
+            f"To get one, PATCH /bandits/{bandit.name} with "
+            '{"control": {"share": 0.1, "arm": "what you showed before"}}.',
+            "A tenth of subjects then get that arm, or a uniform draw if you name none.",
+        ]
+    else:
+        details = [*_figures(lift, bandit), *_outlook(lift, bandit)]
+    return {**lift, "headline": headline, "details": details}
+
+
+def _figures(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
+    unit, served, control = lift["unit"], lift["bandit"], lift["control"]
+    if served["mean"] is not None and control["mean"] is not None:
+        reward = "Mean reported reward" if bandit.settings.missing_reward is None else "Reward"
+        yield (
+            f"{reward} per {unit}: {_amount(served['mean'])} for the bandit's {served['units']:,}, "
+            f"and {_amount(control['mean'])} for the control group's {control['units']:,}."
+        )
+    if difference := lift["difference"]:
+        percent = f", or {_span(lift['percent'], '%')}" if lift["percent"] else ""
+        yield f"The lift is {_span(difference)} per {unit}{percent}."
+        yield "The range has 95% confidence, however often you look."
+        if not percent:
+            yield "There is no percentage, as the control group's mean is not clearly above zero."
+
+
+def _outlook(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
+    if more := lift["more_units"]:
+        size = lift["to_show"]
+        aim = f"To show a difference of {_amount(size)}" if size else "A first comparison"
+        yield f"{aim} takes {'about' if size else 'at least'} {more:,} more {lift['unit']}s."
+    if (due := lift["next_counts_at"]) is not None:
+        count, window = lift["waiting_decisions"], duration(bandit.settings.reward_window_seconds)
+        waiting = "1 decision is" if count == 1 else f"{count:,} decisions are"
+        when = "at"
+        if bandit.complete_through is not None:
+            when = "once complete_through reaches"
+        elif bandit.settings.replay:
+            when = "once the replay reaches"
+        yield (
+            f"{waiting} waiting for the reward window ({window}) to close. "
+            f"The first counts {when} {_moment(due)}."
+        )
+    if retention := bandit.settings.retention_seconds:
+        yield (
+            f"Retention removes decisions after {duration(retention)}, and they no longer count. "
+            "Keep it longer than the experiment."
+        )
+
+
+def _span(found: Estimate, unit: str = "") -> str:
+    estimate, low, high = (
+        f"{'+' * (x > 0)}{_amount(x)}{unit}" for x in (found["estimate"], *found["interval"])
+    )
+    return f"{estimate} (between {low} and {high})"
+
+
+def _amount(value: float) -> str:
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def _moment(seconds: float) -> str:
+    if not 0 <= seconds < _LAST_TIME:
+        return f"{seconds:.0f}"
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,122 @@
+"""The difference between two randomised groups, with an interval that may be watched all the time.
+
+The interval is the asymptotic confidence sequence of Waudby-Smith, Arbour, Sinha, Kennedy and
+Ramdas (arXiv:2103.06476): a normal mixture's boundary, in units of the standard error.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from belated.domain.arrays import Array
+
+Verdict = Literal["too_little_data", "unclear", "better", "worse"]
+
+_ALPHA = 0.05
+_MIXTURE = 8.2 / 500  # tightest at 500 telling outcomes, and cautious while they are few
+_LEAST_UNITS, _LEAST_TELLING = 30, 10  # in the smaller group
+_ROUNDING = 1e-12
+_GROWTHS = np.geomspace(1.1, 100, 100)
+
+
+@dataclass(frozen=True)
+class Group:
+    """What its units earned: each value, and how many earned it."""
+
+    values: Array
+    counts: Array
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values @ self.counts / self.size)
+
+    @cached_property
+    def variance(self) -> float:
+        return float((self.values - self.mean) ** 2 @ self.counts / self.size)
+
+
+class Estimate(TypedDict):
+    estimate: float
+    interval: list[float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    difference: Estimate | None = None
+    percent: Estimate | None = None
+    more_units: int | None = None  # for a first interval, or else
+    to_show: float | None = None  # a difference of this size
+
+
+def compare(bandit: Group, control: Group, decisions: int, share: float) -> Comparison:
+    """`decisions` were made for the two groups' units, of which `share` go to the control."""
+    both = Group(np.append(bandit.values, control.values), np.append(bandit.counts, control.counts))
+    smaller = min(bandit.size, control.size)
+    telling = _unusual(both) * min(share, 1 - share)
+    if smaller < _LEAST_UNITS or telling < _LEAST_TELLING:
+        return Comparison("too_little_data", more_units=_until_enough(both, smaller, share))
+
+    # A small group that has yet to meet a large reward looks both poor and steady.
+    variances = [max(each.variance, both.variance) / each.size for each in (bandit, control)]
+    # Totals go on moving when no new subject comes, so their decisions move the boundary too.
+    evidence = telling * decisions / both.size
+    errors, error = float(_boundary(evidence)), math.sqrt(sum(variances))
+    gain, margin = bandit.mean - control.mean, errors * error
+    difference: Estimate = {"estimate": gain, "interval": [gain - margin, gain + margin]}
+    percent = _percent(bandit.mean, control.mean, *(errors**2 * each for each in variances))
+    if abs(gain) > margin:
+        return Comparison("better" if gain > 0 else "worse", difference, percent)
+
+    sought = max(abs(gain), margin / 4)  # A difference near zero would take for ever.
+    margins = _boundary(evidence * _GROWTHS) * error / np.sqrt(_GROWTHS)
+    growth = _GROWTHS[np.argmax(margins <= sought)]
+    return Comparison("unclear", difference, percent, _roughly(both.size * (growth - 1)), sought)
+
+
+def _boundary(evidence: Array | float) -> Array:
+    """In standard errors. One look, planned in advance, would take 1.96."""
+    mixed = evidence * _MIXTURE
+    return np.sqrt((1 + 1 / mixed) * np.log((1 + mixed) / _ALPHA**2))
+
+
+def _unusual(group: Group) -> int:
+    """The units without the commonest value. Among rare clicks, only the clicks tell anything."""
+    if not group.size:
+        return 0
+    commonest = group.values[group.counts.argmax()]
+    return int(group.counts[np.abs(group.values - commonest) > _ROUNDING * abs(commonest)].sum())
+
+
+def _until_enough(both: Group, smaller: int, share: float) -> int:
+    least_share = min(share, 1 - share)
+    for_units = (_LEAST_UNITS - smaller) / least_share
+    for_telling = both.size * (_LEAST_TELLING / least_share / max(_unusual(both), 1) - 1)
+    return _roughly(max(for_units, for_telling))
+
+
+def _percent(
+    bandit: float, control: float, bandit_doubt: float, control_doubt: float
+) -> Estimate | None:
+    """Fieller's interval, which excludes 0 just when the difference's does.
+
+    A doubt is the square of a mean's margin.
+    """
+    room = control**2 - control_doubt
+    if control <= 0 or room <= 0:
+        return None
+    spread = math.sqrt(bandit**2 * control_doubt + room * bandit_doubt)
+    ends = [100 * ((bandit * control + side) / room - 1) for side in (-spread, spread)]
+    return {"estimate": 100 * (bandit / control - 1), "interval": ends}
+
+
+def _roughly(count: float) -> int:
+    return math.ceil(float(f"{count:.2g}"))

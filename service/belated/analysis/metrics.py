@@ -1,0 +1,151 @@
+"""The metrics that are read from the database, and so are the same on every host."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from belated.analysis import summary_cache
+from belated.analysis.delays import Delays
+from belated.analysis.lift import cache as lift_cache
+from belated.analysis.lift.measure import Lift, control_share
+from belated.analysis.summary import DELAY_ENDS, REWARD_SUM, ROUND_DELAYS, Summary
+from belated.config import Config
+from belated.store.db.database import Database
+from belated.store.reports import vitals
+from belated.store.reports.vitals import Vitals
+from belated.store.state import bandits, damage, learners
+from belated.store.state.bandits import StoredBandit
+
+_MOST_BANDITS, _MOST_ARMS = 100, 20
+
+_OF_THE_SERVICE = {
+    "database_up": "Whether this scrape could read the database.",
+    "bandits": "How many bandits there are.",
+    "learners": "How many learners are alive.",
+    "log_bytes": "The size of the database.",
+    "worst_learner_lag_seconds": "The longest lag of any bandit that is not paused.",
+}
+_OF_A_BANDIT = {
+    "decisions_total": "Decisions.",
+    "choices_total": "Decisions for each of the arms shown most.",
+    "explored_decisions_total": "Decisions for an arm that was not known to be the best.",
+    "rewarded_decisions_total": "Decisions that have had a reward.",
+    "late_rewards_total": "Rewards that missed the window.",
+    "reward_value": "The sum of all rewards. Refunds lower it.",
+    "pending_decisions": "Decisions inside their window that have had no reward.",
+    "lift": "Reward per subject or decision, less the control group's.",
+    "lift_percent": "That lift, in percent of the control group's reward.",
+    "lift_waiting_decisions": "Decisions that count towards lift once their window closes.",
+    "prediction_error": "The root mean square error of recent estimates, in the reward's unit.",
+    "learner_lag_rows": "Rows of the log that the model has not learned.",
+    "learner_lag_seconds": "How long the oldest of those has waited.",
+    "learner_sample_share": "The share of decisions that is learned from.",
+    "training_seconds_total": "Time spent on training.",
+    "model_age_seconds": "The time since the model last changed.",
+    "model_version": "The newest model.",
+    "paused": "Whether learning is paused.",
+    "set_aside_total": "Stored records that could not be read.",
+}
+_SECOND_LABELS = {
+    "choices_total": ["arm"],
+    "set_aside_total": ["kind"],
+    "lift": ["bound"],
+    "lift_percent": ["bound"],
+}
+
+
+class StoreMetrics:
+    """One scrape. Every family is there, even before `read`."""
+
+    def __init__(self) -> None:
+        self._families = {name: _family(name, text, []) for name, text in _OF_THE_SERVICE.items()}
+        for name, text in _OF_A_BANDIT.items():
+            self._families[name] = _family(name, text, ["bandit", *_SECOND_LABELS.get(name, [])])
+        self._delays = HistogramMetricFamily(
+            "belated_reward_delay_seconds",
+            "From a decision to its first reward.",
+            labels=["bandit"],
+        )
+
+    def collect(self) -> Iterator[Metric]:
+        if not self._families["database_up"].samples:
+            self._set(database_up=0)
+        yield from (*self._families.values(), self._delays)
+
+    def read(self, database: Database, config: Config) -> "StoreMetrics":
+        with database.read() as connection:
+            every = bandits.every(connection)
+            health = vitals.read(connection, every)
+            every = [bandit for bandit in every if bandit.id in health]
+            busiest = sorted(every, key=lambda bandit: -bandit.decisions)[:_MOST_BANDITS]
+            for bandit in busiest:
+                for kind, count in damage.counts(connection, bandit.id).items():
+                    self._set(bandit.name, kind, set_aside_total=count)
+            alive = learners.count_alive(connection, config.lease_seconds)
+        for bandit in busiest:
+            self._add_learning(bandit, health[bandit.id])
+            self._add_traffic(bandit, summary_cache.current(database, bandit))
+            if control_share(bandit.settings) and (lift := lift_cache.at_hand(database, bandit)):
+                self._add_lift(bandit, lift)
+        lags = [health[bandit.id].lag_seconds for bandit in every if not bandit.paused]
+        self._set(
+            database_up=1,
+            bandits=len(every),
+            learners=alive,
+            log_bytes=database.size(),
+            worst_learner_lag_seconds=max(lags, default=0),
+        )
+        return self
+
+    def _add_learning(self, bandit: StoredBandit, its: Vitals) -> None:
+        self._set(
+            bandit.name,
+            prediction_error=its.prediction_error,
+            learner_lag_rows=bandit.head - bandit.progress.position,
+            learner_lag_seconds=its.lag_seconds,
+            learner_sample_share=its.sample_share,
+            training_seconds_total=its.training_seconds,
+            model_age_seconds=its.trained_at and max(time.time() - its.trained_at, 0),
+            model_version=bandit.progress.model_version,
+            paused=bandit.paused,
+        )
+
+    def _add_traffic(self, bandit: StoredBandit, summary: Summary) -> None:
+        self._set(
+            bandit.name,
+            decisions_total=bandit.decisions,
+            explored_decisions_total=summary.explored,
+            rewarded_decisions_total=bandit.rewarded_decisions,
+            late_rewards_total=summary.late,
+            reward_value=summary.by_arm[REWARD_SUM].sum(),
+            pending_decisions=Delays(summary, bandit.settings).pending,
+        )
+        shown = summary.timeline.by_arm.sum(axis=0)
+        for column in summary.most_shown(_MOST_ARMS):
+            self._set(bandit.name, summary.arms[column], choices_total=shown[column])
+        within = summary.delays.cumsum()[np.searchsorted(DELAY_ENDS, [*ROUND_DELAYS, np.inf])]
+        ends = [*(str(float(end)) for end in ROUND_DELAYS), "+Inf"]
+        self._delays.add_metric(
+            [bandit.name], list(zip(ends, within, strict=True)), summary.delay_sum
+        )
+
+    def _add_lift(self, bandit: StoredBandit, lift: Lift) -> None:
+        self._set(bandit.name, lift_waiting_decisions=lift["waiting_decisions"])
+        for name, found in (("lift", lift["difference"]), ("lift_percent", lift["percent"])):
+            if found:
+                values = found["estimate"], *found["interval"]
+                for bound, value in zip(("estimate", "low", "high"), values, strict=True):
+                    self._set(bandit.name, bound, **{name: value})
+
+    def _set(self, *labels: str, **values: float | None) -> None:
+        for name, value in values.items():
+            if value is not None:
+                self._families[name].add_metric(labels, value)
+
+
+def _family(name: str, text: str, labels: list[str]) -> CounterMetricFamily | GaugeMetricFamily:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    return kind(f"belated_{name}", text, labels=labels)

@@ -1,0 +1,109 @@
+"""Follow a log one decision at a time, and answer from what was known before each."""
+
+import heapq
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from belated.domain.arrays import Array
+from belated.domain.events import Completed, Decided, Event, Rewarded, Synced
+from belated.domain.logged import LoggedDecision, LoggedMark
+from belated.domain.policies.linear import LinUcb
+from belated.domain.settings import Settings
+from belated.learning.learner import Learner
+from belated.models.snapshot import Scorer, Situation
+
+_GROWTH = 1.05  # Training after every decision would take hours.
+
+
+class FixedArm:
+    def __init__(self, arm: str) -> None:
+        self._arm = arm
+
+    def probabilities(self, situation: Situation, time: float) -> Array | None:
+        """None where its arm is not on offer."""
+        chosen = np.array([arm == self._arm for arm in situation.arms], float)
+        return chosen if chosen.any() else None
+
+    def follow(self, decision: LoggedDecision) -> None:
+        """It learns nothing."""
+
+
+class Trainee:
+    """A policy that learns from the log, and hears of each reward when it really arrived."""
+
+    def __init__(self, settings: Settings, marks: Iterable[LoggedMark] = ()) -> None:
+        self._settings, self._student = settings, _Student(settings)
+        self._order = itertools.count()
+        self._on_the_way: list[tuple[float, int, Event]] = []
+        for mark in marks:
+            self._send(mark.received_at, Completed(mark.through))
+
+    def probabilities(self, situation: Situation, time: float) -> Array:
+        self._receive(time)
+        even = np.full(len(situation.arms), 1 / len(situation.arms))
+        if not (scores := self._student.score(situation, time)):
+            return even
+        probabilities, _ = scores
+        return probabilities + self._settings.min_exploration * (even - probabilities)
+
+    def follow(self, decision: LoggedDecision) -> None:
+        self._receive(decision.time)
+        decided = self._student.note(decision)
+        totals = decision.totals(self._settings.reward_window_seconds)
+        for index, (reward, total) in enumerate(totals):
+            event = Rewarded(decided, reward.received_at, total, index == 0, reward.occurred_at)
+            self._send(reward.received_at, event)
+
+    def _send(self, arrival: float, event: Event) -> None:
+        heapq.heappush(self._on_the_way, (arrival, next(self._order), event))
+
+    def _receive(self, time: float) -> None:
+        while self._on_the_way and self._on_the_way[0][0] < time:
+            self._student.observe(heapq.heappop(self._on_the_way)[2])
+
+
+class RewardModel:
+    """A ridge regression on the outcomes of earlier decisions. It only has to calm the estimate."""
+
+    def __init__(self) -> None:
+        self._student = _Student(Settings(policy=LinUcb(), missing_reward=None, seed=0))
+
+    def predict(self, situation: Situation, time: float) -> Array:
+        scores = self._student.score(situation, time)
+        return scores[1] if scores else np.zeros(len(situation.arms))
+
+    def follow(self, decision: LoggedDecision, outcome: float) -> None:
+        decided = self._student.note(decision)
+        self._student.observe(Rewarded(decided, decision.time, outcome, True, decision.time))
+
+
+class _Student:
+    """A learner that trains whenever its log has grown a little."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._learner = Learner.start(settings.model_copy(update={"replay": True}))
+        self._scorer: Scorer | None = None
+        self._decisions = self._trained_at = 0
+
+    def note(self, decision: LoggedDecision) -> Decided:
+        self._decisions += 1
+        shown = decision.time, decision.arm, decision.context, decision.arms
+        self.observe(decided := Decided(self._decisions, *shown, slot=decision.slot))
+        return decided
+
+    def observe(self, event: Event) -> None:
+        if self._learner:
+            self._learner.observe(event)
+
+    def score(self, situation: Situation, time: float) -> tuple[Array, Array] | None:
+        """Each arm's chance and estimate, once anything has been learned."""
+        if self._learner and self._decisions > _GROWTH * self._trained_at:
+            self._trained_at = self._decisions
+            self._learner.observe(Synced(time))
+            if self._learner.update():
+                self._scorer = self._learner.scorer()
+        if not self._scorer:
+            return None
+        return self._scorer.score(*situation)

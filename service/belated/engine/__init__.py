@@ -1,0 +1,1 @@
+"""Decide and credit, as pure steps."""

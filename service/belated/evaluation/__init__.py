@@ -1,1 +1,0 @@
-"""Statistics on what was logged: lift over a control group, and other policies."""

@@ -1,0 +1,1 @@
+"""Resolve and commit around the engine; batching; caches."""

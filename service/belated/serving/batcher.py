@@ -1,0 +1,41 @@
+"""Does as one piece the work of the requests that arrive close together."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_TURNS = 4
+
+
+class Batcher(Generic[Item, Result]):
+    def __init__(self, work: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
+        self._work = work
+        self._waiting: list[tuple[Sequence[Item], asyncio.Future[Sequence[Result]]]] = []
+
+    def submit(self, items: Sequence[Item]) -> asyncio.Future[Sequence[Result]]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._gather)
+        self._waiting.append((items, future := loop.create_future()))
+        return future
+
+    def _gather(self, gathered: int = 0, turns: int = 0) -> None:
+        """Waits while each turn of the event loop brings more. An idle turn takes microseconds."""
+        if len(self._waiting) > gathered and turns < _MOST_TURNS:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), turns + 1)
+        else:
+            self._run()
+
+    def _run(self) -> None:
+        waiting, self._waiting = [each for each in self._waiting if not each[1].cancelled()], []
+        try:
+            results = iter(self._work([item for items, _ in waiting for item in items]))
+        except Exception as error:
+            for _, future in waiting:
+                future.set_exception(error)
+        else:
+            for items, future in waiting:
+                future.set_result([next(results) for _ in items])

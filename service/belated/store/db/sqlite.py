@@ -1,0 +1,74 @@
+"""The embedded store: one SQLite file in the data folder."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+
+from belated.store.db.prepared import Prepared
+from belated.store.db.write_lock import PATIENCE_SECONDS, POLL_SECONDS, WriteLock
+
+FILE_NAME = "belated.db"
+
+_BEGIN = Prepared("BEGIN IMMEDIATE")
+
+
+class Sqlite:
+    def __init__(self, data_dir: Path) -> None:
+        url = URL.create("sqlite", database=str(data_dir / FILE_NAME))
+        options = {"timeout": PATIENCE_SECONDS, "isolation_level": None}
+        self.engine = create_engine(
+            url, connect_args=options, max_overflow=-1, hide_parameters=True
+        )
+        event.listen(self.engine, "connect", _configure)
+        # SQLite before 3.51.3 can lose commits if one connection resets the WAL while another
+        # checkpoints it. Both happen inside a commit, so a lock around each write rules that out.
+        self._lock = WriteLock(data_dir / "write.lock")
+        self._writer: Connection | None = None
+
+    @contextmanager
+    def transaction(self, *, wait: bool = True) -> Iterator[Connection]:
+        """Without `wait`, it raises `Busy` if another writer is at work."""
+        with self._lock.held(wait):
+            if self._writer is None or self._writer.invalidated:
+                self._writer = self.engine.connect()
+            with self._writer.begin():
+                _BEGIN.run(self._writer)
+                yield self._writer
+
+    def exclude_others(self, connection: Connection) -> None:
+        """Every transaction does."""
+
+    def size(self, connection: Connection) -> int:
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return connection.exec_driver_sql(pages).scalar_one()
+
+    def scrub(self) -> None:
+        """Empties the WAL, unless a long read still needs it."""
+        with self._lock.held(wait=True), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 200")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * PATIENCE_SECONDS}")
+
+    def let_others_write(self) -> None:
+        time.sleep(2 * POLL_SECONDS)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self.engine.dispose()
+        self._lock.close()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # One damaged row would otherwise fail every query that reads it.
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        "PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000"
+    )

@@ -1,0 +1,1 @@
+"""Appends to a bandit's log, and reads it."""

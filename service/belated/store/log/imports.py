@@ -1,0 +1,81 @@
+"""Appends past decisions to the log, each followed by its activation and its rewards."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, select
+
+from belated.domain.records import Record
+from belated.domain.rewards import SlotRewards
+from belated.store.db import tables
+from belated.store.db.prepared import BulkInsert
+from belated.store.log import decisions, rewards
+from belated.store.state import bandits
+
+_DECISIONS = BulkInsert(
+    tables.decisions, [*decisions.COLUMNS, "imported_at", "settled", "keeps_lift"]
+)
+_ACTIVATIONS = BulkInsert(
+    tables.marks, ["bandit_id", "position", "decision_position", "kind", "time"]
+)
+_REWARDS = BulkInsert(tables.rewards, rewards.COLUMNS)
+_HOLDERS = (
+    select(*tables.decisions.c["id", "bandit_id", "arm", "decided_at"], tables.bandits.c.name)
+    .join(tables.bandits)
+    .where(tables.decisions.c.id.in_(bindparam("ids", expanding=True)))
+)
+
+
+class Holder(NamedTuple):
+    """The decision that has an id."""
+
+    bandit_id: int
+    arm: str
+    decided_at: float
+    bandit: str
+
+
+def holders(connection: Connection, ids: Sequence[str]) -> dict[str, Holder]:
+    return {row.id: Holder._make(row[1:]) for row in connection.execute(_HOLDERS, {"ids": ids})}
+
+
+def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequence[Record]) -> None:
+    """The bandit must be as it was locked in this transaction, and the ids must be free."""
+    decided: list[tuple[Any, ...]] = []
+    activated: list[tuple[Any, ...]] = []
+    paid: list[tuple[Any, ...]] = []
+    head, shown, rewarded, now = bandit.head, bandit.shown, 0, time.time()
+    for record in records:
+        decision = record.decision
+        head = position = head + 1
+        number = shown + 1 if record.is_seen else None
+        row = decisions.as_row(decision, bandit.id, position, number)
+        decided.append((*row, now, record.settled, record.in_lift))
+        if number:
+            shown += len(decision.shown)
+            if decision.deferred:
+                head += 1
+                activated.append((bandit.id, head, position, "activate", now))
+        if record.rewards:
+            for payment in _payments(record):
+                head += 1
+                paid.append((bandit.id, head, position, *payment))
+            rewarded += not all(reward.late for _, reward in record.rewards)
+
+    counts = head - bandit.head, len(records), shown - bandit.shown, rewarded
+    bandits.advance(connection, bandit.id, *counts)
+    for statement, rows in ((_DECISIONS, decided), (_ACTIVATIONS, activated), (_REWARDS, paid)):
+        statement.run(connection, rows)
+
+
+def _payments(record: Record) -> list[tuple[Any, ...]]:
+    ledgers: dict[int, SlotRewards] = defaultdict(lambda: SlotRewards(record.decision.decided_at))
+    rows = []
+    for slot, reward in record.rewards:
+        before = ledgers[slot].total
+        ledgers[slot].keep(reward)
+        totals = (None, None) if reward.late else (ledgers[slot].total, before)
+        rows.append((slot, *totals, *rewards.own_values(reward)))
+    return rows

@@ -1,0 +1,50 @@
+"""Removes decisions that are older than a bandit's `retention_seconds`, a few at a time."""
+
+from sqlalchemy import Connection, delete, select
+
+from belated.store.db.tables import ACTIVATES_IT, decisions, leases, marks, rewards, summaries
+from belated.store.state import bandits
+from belated.store.state.bandits import StoredBandit
+
+_ROWS_PER_STEP = 500
+# Other marks are kept, as a record.
+_PASSING = marks.c.kind.in_(["sync", "takeover"]) | (
+    (marks.c.kind == "activate") & ~select(decisions.c.position).where(ACTIVATES_IT).exists()
+)
+
+
+def expired(connection: Connection, bandit: StoredBandit, clock: float) -> list[int]:
+    """The first positions that may go. Each is in a checkpoint and a summary."""
+    if bandit.settings.retention_seconds is None:
+        return []
+    its_decisions = select(*decisions.c["position", "decided_at"]).filter_by(bandit_id=bandit.id)
+    if bandit.settings.replay:
+        last = connection.execute(its_decisions.order_by(decisions.c.position.desc()).limit(1))
+        clock = next((row.decided_at for row in last), 0)
+    saved = select(leases.c.saved_position).filter_by(bandit_id=bandit.id).scalar_subquery()
+    counted = select(summaries.c.position).filter_by(bandit_id=bandit.id).scalar_subquery()
+    some = its_decisions.where(decisions.c.position <= saved, decisions.c.position <= counted)
+    some, time = some.limit(_ROWS_PER_STEP), decisions.c.decided_at
+    cutoff = clock - bandit.settings.retention_seconds
+    # Rows from a clock that ran ahead would otherwise block the way until their time came.
+    first = some.where(time <= clock).order_by(decisions.c.position)
+    # These can be anywhere in the log, behind younger rows.
+    imported = some.where(decisions.c.imported_at.is_not(None), time < cutoff).order_by(time)
+    for query in (first, imported):
+        if old := [row.position for row in connection.execute(query) if row.decided_at < cutoff]:
+            return sorted(old)
+    return []
+
+
+def remove_a_step(connection: Connection, bandit_id: int, clock: float) -> bool:
+    """Returns whether there was anything to remove."""
+    bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
+    if not bandit or not (positions := expired(connection, bandit, clock)):
+        return False
+    for table, condition in (
+        (rewards, rewards.c.decision_position.in_(positions)),
+        (decisions, decisions.c.position.in_(positions)),
+        (marks, (marks.c.position < positions[-1]) & _PASSING),
+    ):
+        connection.execute(delete(table).filter_by(bandit_id=bandit_id).where(condition))
+    return True

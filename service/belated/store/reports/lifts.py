@@ -1,0 +1,111 @@
+"""What each group has earned, added up inside the database, and where the last report is kept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Row,
+    ScalarSelect,
+    case,
+    cast,
+    func,
+    select,
+    update,
+)
+
+from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards, summaries
+from belated.store.state.bandits import StoredBandit
+
+Earning = Row[*tuple[Any, ...]]
+
+
+def load(connection: Connection, bandit_id: int) -> bytes | None:
+    return connection.scalar(select(summaries.c.lift).filter_by(bandit_id=bandit_id))
+
+
+def save(connection: Connection, bandit_id: int, data: bytes) -> None:
+    connection.execute(update(summaries).filter_by(bandit_id=bandit_id).values(lift=data))
+
+
+def latest_time(connection: Connection, bandit_id: int) -> float:
+    """Of any decision or reward. Under replay, that is now."""
+    return max(
+        connection.scalar(
+            select(func.max(time)).where(time.table.c.bandit_id == bandit_id, _is_number(time))
+        )
+        or 0
+        for time in (decisions.c.decided_at, rewards.c.received_at)
+    )
+
+
+def waiting(connection: Connection, bandit: StoredBandit, cutoff: float) -> Row[int, int, float]:
+    """Of the decisions after the cutoff: how many, how many have a subject, and the first time."""
+    later = takes_part(bandit) & (decisions.c.decided_at > cutoff)
+    figures = func.count(), func.count(decisions.c.subject), func.min(decisions.c.decided_at)
+    return connection.execute(select(*figures).where(later)).one()
+
+
+def earnings(connection: Connection, bandit: StoredBandit, cutoff: float) -> Sequence[Earning]:
+    """The units that have a decision up to the cutoff, counted by their group and their value.
+
+    A unit is a subject, or a decision that has none. Each row has `control`, `value`, and how many
+    `units`, `subjects` and `decisions` it stands for.
+    """
+    if (silence := bandit.settings.missing_reward) is None:
+        reported = _of_its_rewards(func.count() - func.count(rewards.c.previous_total))
+        value = func.sum(_gain_over(0)) / func.nullif(func.sum(reported), 0)
+    else:
+        if_silent = silence * _arms_seen(connection) if silence else 0
+        value = func.sum(if_silent + func.coalesce(_gain_over(silence), 0))
+    control, subject = decisions.c["control", "subject"]
+    unit = (
+        select(control, subject, value.label("value"), func.count().label("decisions"))
+        .where(takes_part(bandit), decisions.c.decided_at <= cutoff)
+        .group_by(case((subject.is_(None), decisions.c.position)), subject, control)
+        .subquery()
+    )
+    query = select(
+        *unit.c["control", "value"],
+        func.count().label("units"),
+        func.count(unit.c.subject).label("subjects"),
+        func.sum(unit.c.decisions).label("decisions"),
+    ).group_by(*unit.c["control", "value"])
+    return [row for row in connection.execute(query) if row.value is not None]
+
+
+def takes_part(bandit: StoredBandit) -> ColumnElement[bool]:
+    return (
+        (decisions.c.bandit_id == bandit.id)
+        & (decisions.c.position > bandit.control_since)
+        & (decisions.c.control_share > 0)
+        & (decisions.c.imported_at.is_(None) | decisions.c.keeps_lift)
+        & _is_number(decisions.c.decided_at)
+    )
+
+
+def _gain_over(silence: float) -> ScalarSelect[Any]:
+    """A decision's. The first reward of each slot takes the place of its silence."""
+    before = func.coalesce(rewards.c.previous_total, silence)
+    return _of_its_rewards(func.sum(rewards.c.total - before))
+
+
+def _of_its_rewards(figure: ColumnElement[Any]) -> ScalarSelect[Any]:
+    before = func.coalesce(rewards.c.previous_total, 0)
+    counted = _is_number(rewards.c.total) & _is_number(before)
+    return select(figure).where(OF_ITS_DECISION, counted).correlate(decisions).scalar_subquery()
+
+
+def _arms_seen(connection: Connection) -> ColumnElement[Any]:
+    slots = decisions.c.slots
+    is_sqlite = connection.dialect.name == "sqlite"
+    slate = case((func.json_valid(slots), slots)) if is_sqlite else cast(slots, JSON)
+    shown = func.coalesce(func.json_array_length(slate), 1)
+    return case((decisions.c.number.is_(None), 0), else_=shown)
+
+
+def _is_number(column: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Not null, and not damaged."""
+    return column.between(-1e100, 1e100)

@@ -1,0 +1,126 @@
+"""Reads past decisions with their rewards, for off-policy evaluation."""
+
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Row, Select, func, select
+
+from belated.domain.arms import offered
+from belated.domain.decisions import is_complete_distribution
+from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward
+from belated.store.db.tables import decisions, marks, rewards
+from belated.store.state.bandits import StoredBandit
+from belated.store.state.damage import are_numbers, is_sound_decision, shown
+
+_Rewards = dict[tuple[int, int], list[LoggedReward]]  # by a decision's position and slot
+
+
+@dataclass
+class Excerpt:
+    decisions: list[LoggedDecision] = field(default_factory=list)  # one for each arm shown
+    pending: int = 0
+    older: int = 0  # than the limit allows
+    unseen: int = 0
+    control: int = 0
+    slates: int = 0
+    unusable: int = 0  # damaged, or within reach of a period that is left out
+
+
+def read(
+    connection: Connection, bandit: StoredBandit, window: float, complete_through: float, limit: int
+) -> Excerpt:
+    """The latest decisions whose window had closed by that time."""
+    its_own = select(decisions.c.position).filter_by(bandit_id=bandit.id)
+    is_closed = (decisions.c.decided_at + window <= complete_through) | decisions.c.settled
+    is_seen = decisions.c.number.is_not(None)
+    usable = its_own.where(is_closed, is_seen)
+    positions = connection.scalars(usable.order_by(decisions.c.position.desc()).limit(limit)).all()
+    count = func.count()
+    counts = select(
+        count.filter(~is_closed), count.filter(is_closed & ~is_seen), count.filter(is_closed)
+    )
+    pending, unseen, closed = connection.execute(
+        counts.select_from(decisions).filter_by(bandit_id=bandit.id)
+    ).one()
+    excerpt = Excerpt(pending=pending, unseen=unseen, older=closed - unseen - len(positions))
+    if not positions:
+        return excerpt
+
+    first, last = positions[-1], positions[0]
+    paid = _rewards(connection, bandit.id, first, last)
+    rows = usable.with_only_columns(decisions).where(decisions.c.position.between(first, last))
+    has_imports = False
+    for row in connection.execute(rows.order_by("position").execution_options(yield_per=128)):
+        has_imports |= row.imported_at is not None
+        slate = _slate(row, paid)
+        is_left_out = any(start - window <= row.decided_at < end for start, end in bandit.left_out)
+        if is_left_out or not slate:
+            excerpt.unusable += 1
+        else:
+            excerpt.decisions += slate
+            excerpt.control += row.control
+            excerpt.slates += len(slate) > 1
+    if has_imports:
+        excerpt.decisions.sort(key=attrgetter("time"))
+    return excerpt
+
+
+def earliest_time(connection: Connection, bandit: StoredBandit) -> float | None:
+    return connection.scalar(_first_time(bandit))
+
+
+def completions(connection: Connection, bandit: StoredBandit) -> list[LoggedMark]:
+    """Each is timed by the decision after it, since a mark's own time is not that of a replay."""
+    is_next = (decisions.c.position > marks.c.position) & decisions.c.imported_at.is_(None)
+    next_time = _first_time(bandit).where(is_next).scalar_subquery()
+    its_marks = select(marks.c.detail, next_time).filter_by(bandit_id=bandit.id, kind="complete")
+    found = []
+    for through, time in connection.execute(its_marks):
+        with suppress(ValueError, TypeError):  # It is damaged, or no decision came after it.
+            found.append(LoggedMark(float(time), float(through)))
+    return found
+
+
+def _first_time(bandit: StoredBandit) -> Select[Any]:
+    times = select(decisions.c.decided_at).filter_by(bandit_id=bandit.id)
+    return times.order_by(decisions.c.position).limit(1)
+
+
+def _rewards(connection: Connection, bandit_id: int, first: int, last: int) -> _Rewards:
+    query = (
+        select(*rewards.c["decision_position", "slot", *LoggedReward._fields])
+        .filter_by(bandit_id=bandit_id)
+        .where(rewards.c.decision_position.between(first, last))
+        .order_by(rewards.c.decision_position, rewards.c.position)
+    )
+    found: _Rewards = defaultdict(list)
+    for position, slot, *reward in connection.execute(query):
+        if are_numbers(*reward[:3]):
+            found[position, slot].append(LoggedReward(*reward))
+    return found
+
+
+def _slate(row: Row[Any], paid: _Rewards) -> list[LoggedDecision]:
+    """Nothing if it is damaged. Only the policy's first slot has chances to be judged by."""
+    chosen = shown(row.arm, row.estimate, row.slots)
+    if not is_sound_decision(row.decided_at, chosen, row.context, row.arms):
+        return []
+    try:
+        ranking = {arm: float(chance) for arm, chance, _ in orjson.loads(row.ranking)}
+        arms = offered(row.arms)
+        only_teaches = row.control or (
+            row.imported_at is not None and not is_complete_distribution(ranking, arms)
+        )
+        probabilities = None if only_teaches else [ranking[arm] for arm in arms]
+    except (ValueError, TypeError, LookupError):
+        return []
+    asked = row.decided_at, row.context, sys.intern(row.arms)
+    return [
+        LoggedDecision(*asked, arm, None if slot else probabilities, paid[row.position, slot], slot)
+        for slot, (arm, _) in enumerate(chosen)
+    ]

@@ -1,0 +1,99 @@
+"""Where each bandit's summary is kept, and the narrow reads of the log that feed reports."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Table, select, update
+
+from belated.domain.events import Decided
+from belated.store.db.tables import (
+    ACTIVATES_IT,
+    OF_ITS_DECISION,
+    decisions,
+    marks,
+    rewards,
+    summaries,
+)
+from belated.store.log.events import DECIDED, showings
+from belated.store.state.damage import are_numbers, shown
+
+# The arm, its number, the time, and whether it explored, is settled and was imported.
+Choice = tuple[str, int, float, bool, bool, bool]
+
+_BYTES_OF_RECENT_DECISIONS = 4 * 2**20
+_ORIGIN = decisions.c.settled, decisions.c.imported_at.is_not(None)
+
+
+def positions(connection: Connection) -> dict[int, int]:
+    return dict(connection.execute(select(*summaries.c["bandit_id", "position"])).all())
+
+
+def load(connection: Connection, bandit_id: int) -> bytes | None:
+    return connection.scalar(select(summaries.c.data).filter_by(bandit_id=bandit_id))
+
+
+def save(connection: Connection, bandit_id: int, position: int, data: bytes) -> None:
+    """Any summary is right for its own position, so it does no harm if writers race."""
+    this = update(summaries).filter_by(bandit_id=bandit_id)
+    connection.execute(this.values(position=position, data=data))
+
+
+def choices(connection: Connection, bandit_id: int, after: int, until: int) -> list[Choice]:
+    """Of decisions that were made, or if deferred were seen, between two positions."""
+    columns = select(*decisions.c["arm", "slots", "number", "decided_at", "explored"], *_ORIGIN)
+    made = columns.where(_between(decisions, bandit_id, after, until), ~decisions.c.deferred)
+    seen = columns.join(marks, ACTIVATES_IT).where(_between(marks, bandit_id, after, until))
+    rows: Iterable[Any] = connection.execute(made.union_all(seen))
+    return [
+        (shown_arm, number + slot, time, explored and not slot, settled, imported)
+        for arm, slots, number, time, explored, settled, imported in rows
+        if are_numbers(number, time)
+        for slot, (shown_arm, _) in enumerate(shown(arm, None, slots))
+    ]
+
+
+def payments(
+    connection: Connection, bandit_id: int, after: int, until: int
+) -> list[tuple[Any, ...]]:
+    """Rows of the arm, its number, the decision's time, the reward's columns and `_ORIGIN`."""
+    own = rewards.c["occurred_at", "received_at", "late", "total", "previous_total"]
+    query = (
+        select(
+            *decisions.c["arm", "slots"],
+            rewards.c.slot,
+            *decisions.c["number", "decided_at"],
+            *own,
+            *_ORIGIN,
+        )
+        .join_from(rewards, decisions, OF_ITS_DECISION)
+        .where(_between(rewards, bandit_id, after, until))
+    )
+    return [
+        (shown_arm, number + slot, *rest)
+        for arm, slots, slot, number, *rest in connection.execute(query)
+        if are_numbers(number, *(each or 0 for each in rest))
+        for its_slot, (shown_arm, _) in enumerate(shown(arm, None, slots))
+        if its_slot == slot
+    ]
+
+
+def recent_decisions(connection: Connection, bandit_id: int, most: int) -> Iterator[Decided]:
+    """Newest first, and fewer if they are large."""
+    query = select(*DECIDED).filter_by(bandit_id=bandit_id).order_by(decisions.c.position.desc())
+    size = 0
+    with connection.execute(query.limit(most).execution_options(yield_per=16)) as rows:
+        for decision, *_ in filter(None, map(showings, rows)):
+            size += len(decision.context) + len(decision.arms)
+            if size > _BYTES_OF_RECENT_DECISIONS:
+                return
+            yield decision
+
+
+def recent_rewards(connection: Connection, bandit_id: int, most: int) -> Sequence[Row[Any]]:
+    """Newest first: the position, the value and whether it was late."""
+    query = select(*rewards.c["position", "value", "late"]).filter_by(bandit_id=bandit_id)
+    return connection.execute(query.order_by(rewards.c.position.desc()).limit(most)).all()
+
+
+def _between(log: Table, bandit_id: int, after: int, until: int) -> ColumnElement[bool]:
+    return (log.c.bandit_id == bandit_id) & log.c.position.between(after + 1, until)

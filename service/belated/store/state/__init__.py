@@ -1,0 +1,1 @@
+"""What is stored beside the log: bandits, leases and checkpoints."""

@@ -1,0 +1,207 @@
+"""Bandits: their settings, their counters and the head of each one's log."""
+
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+
+from belated.domain.errors import NotFound
+from belated.domain.fields import could_be_id
+from belated.domain.limits import enforce
+from belated.domain.settings import Settings
+from belated.domain.validation import echo
+from belated.store.db.prepared import Prepared
+from belated.store.db.tables import bandits, leases, marks, summaries
+
+MarkKind = Literal[
+    "settings", "sync", "takeover", "pause", "resume", "rollback", "rebuild", "complete", "erase"
+]
+
+
+@dataclass(frozen=True)
+class Progress:
+    position: int  # Everything up to here in the log has been learned,
+    model_version: int  # by this model,
+    label: str | None  # which the folder or Redis has under this label, if it took it.
+
+
+@dataclass(frozen=True)
+class StoredBandit:
+    id: int
+    name: str
+    created_at: float
+    settings: Settings
+    head: int
+    revision: int
+    settings_bytes: int
+    model_since: int
+    control_since: int
+    erased_at: int
+    complete_through: float | None
+    paused: bool
+    left_out: list[list[float]]
+    decisions: int
+    shown: int
+    rewarded_decisions: int
+    progress: Progress
+
+
+class Counts(NamedTuple):
+    head: int
+    shown: int
+
+
+_LIVE = (
+    select(bandits, *leases.c["position", "model_version", "label"])
+    .join(leases)
+    .where(~bandits.c.deleted)
+)
+_BY_NAME = _LIVE.where(bandits.c.name == bindparam("name"))
+_BY_ID = _LIVE.where(bandits.c.id == bindparam("id"))
+# In the order of their ids, so that two writers never wait for each other.
+_LOCKED = (
+    _LIVE.where(bandits.c.id.in_(bindparam("ids", expanding=True)))
+    .order_by(bandits.c.id)
+    .with_for_update(of=bandits, key_share=True)
+)
+_ADVANCE = (
+    update(bandits)
+    .where(bandits.c.id == bindparam("bandit_id"))
+    .values(
+        head=bandits.c.head + bindparam("rows"),
+        decisions=bandits.c.decisions + bindparam("decided"),
+        shown=bandits.c.shown + bindparam("newly_shown"),
+        rewarded_decisions=bandits.c.rewarded_decisions + bindparam("rewarded"),
+    )
+    .returning(bandits.c.head, bandits.c.shown)
+)
+_ADVANCE_IF_UNCHANGED = Prepared(
+    "UPDATE bandits SET head = head + ?, decisions = decisions + ?, shown = shown + ? "
+    "WHERE id = ? AND revision = ? AND NOT deleted RETURNING head, shown"
+)
+
+
+def find(connection: Connection, name: str) -> StoredBandit | None:
+    row = connection.execute(_BY_NAME, {"name": name}).first() if could_be_id(name) else None
+    return _bandit(row) if row else None
+
+
+def find_by_id(connection: Connection, bandit_id: int) -> StoredBandit | None:
+    row = connection.execute(_BY_ID, {"id": bandit_id}).first()
+    return _bandit(row) if row else None
+
+
+def get(connection: Connection, name: str) -> StoredBandit:
+    if bandit := find(connection, name):
+        return bandit
+    raise missing(name)
+
+
+def ids_of(connection: Connection, names: Collection[str]) -> list[int]:
+    query = select(bandits.c.id).where(bandits.c.name.in_(names), ~bandits.c.deleted)
+    return list(connection.scalars(query)) if names else []
+
+
+def lock(connection: Connection, bandit_ids: Collection[int]) -> dict[int, StoredBandit]:
+    """Those that are not deleted. Nobody else can write to their logs until the commit."""
+    return {row.id: _bandit(row) for row in connection.execute(_LOCKED, {"ids": list(bandit_ids)})}
+
+
+def get_locked(connection: Connection, name: str) -> StoredBandit:
+    for bandit in lock(connection, [get(connection, name).id]).values():
+        return bandit
+    raise missing(name)
+
+
+def missing(name: str) -> NotFound:
+    return NotFound(f"bandit: none is named '{echo(name)}'. Create it with PUT /bandits/{{name}}")
+
+
+def every(connection: Connection) -> list[StoredBandit]:
+    return sorted(map(_bandit, connection.execute(_LIVE)), key=lambda bandit: bandit.name)
+
+
+def create(connection: Connection, name: str, settings: Settings, most: int) -> StoredBandit:
+    """Needs a transaction that is `alone`, or two could both take the last place."""
+    count = connection.execute(select(func.count()).select_from(leases)).scalar_one()
+    enforce(most, count + 1, "bandit", "bandits")
+    # Positions are model versions too, so they go on from those of a deleted namesake.
+    head = connection.scalar(select(func.max(bandits.c.head)).where(bandits.c.name == name)) or 0
+    document = settings.seeded(secrets.randbits(32)).model_dump_json()
+    row = {"name": name, "created_at": time.time(), "settings": document, "head": head}
+    bandit_id = connection.execute(insert(bandits).returning(bandits.c.id), row).scalar_one()
+    for table in (leases, summaries):
+        connection.execute(insert(table), {"bandit_id": bandit_id, "position": head})
+    mark(connection, bandit_id, "settings", document)
+    return get(connection, name)
+
+
+def change(connection: Connection, bandit: StoredBandit, settings: Settings) -> StoredBandit:
+    settings = settings.seeded(bandit.settings.seed)
+    document = settings.model_dump_json()
+    position = mark(connection, bandit.id, "settings", document)
+    since = bandit.model_since if settings.learns_like(bandit.settings) else position
+    grouped_since = bandit.control_since if settings.groups_like(bandit.settings) else position
+    places: dict[str, Any] = {
+        "revision": position,
+        "model_since": since,
+        "control_since": grouped_since,
+    }
+    this = update(bandits).filter_by(id=bandit.id)
+    connection.execute(this.values(settings=document, **places))
+    return replace(bandit, settings=settings, head=position, **places)
+
+
+def amend(connection: Connection, bandit: StoredBandit, **columns: Any) -> StoredBandit:
+    connection.execute(update(bandits).where(bandits.c.id == bandit.id).values(columns))
+    return get(connection, bandit.name)
+
+
+def mark(connection: Connection, bandit_id: int, kind: MarkKind, detail: str | None = None) -> int:
+    """Appends a mark to the log of a bandit that is locked, and returns its position."""
+    position = advance(connection, bandit_id, rows=1).head + 1
+    row = {"kind": kind, "time": time.time(), "detail": detail}
+    connection.execute(insert(marks), {"bandit_id": bandit_id, "position": position, **row})
+    return position
+
+
+def advance(
+    connection: Connection,
+    bandit_id: int,
+    rows: int,
+    decided: int = 0,
+    shown: int = 0,
+    rewarded: int = 0,
+) -> Counts:
+    """Makes room in the log of a bandit that is locked. Returns its counts from before."""
+    counts = {"rows": rows, "decided": decided, "newly_shown": shown, "rewarded": rewarded}
+    after = connection.execute(_ADVANCE, {"bandit_id": bandit_id, **counts}).one()
+    return Counts(after.head - rows, after.shown - shown)
+
+
+def advance_if_unchanged(
+    connection: Connection, bandit_id: int, revision: int, decided: int, shown: int
+) -> Counts | None:
+    """For decisions: locks, checks and makes room in one statement."""
+    found = _ADVANCE_IF_UNCHANGED.run(connection, (decided, decided, shown, bandit_id, revision))
+    return next((Counts(head - decided, total - shown) for head, total in found), None)
+
+
+@lru_cache(maxsize=1024)
+def _read_settings(document: str) -> Settings:
+    return Settings.model_validate_json(document)
+
+
+def _bandit(row: Row[Any]) -> StoredBandit:
+    fields: dict[str, Any] = row._asdict()
+    del fields["deleted"]
+    fields["settings"] = _read_settings(row.settings)
+    fields["settings_bytes"] = len(row.settings)
+    fields["left_out"] = orjson.loads(row.left_out)
+    progress = Progress(fields.pop("position"), fields.pop("model_version"), fields.pop("label"))
+    return StoredBandit(**fields, progress=progress)

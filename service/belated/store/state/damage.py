@@ -1,0 +1,59 @@
+"""What could not be read. It is left where it is, passed over, and counted here."""
+
+import math
+import time
+from typing import Any, Literal, get_args
+
+import orjson
+import structlog
+from sqlalchemy import Connection, func, insert, select
+
+from belated.domain.arms import offered
+from belated.store.db.database import Database
+from belated.store.db.tables import damage
+from belated.store.state import bandits
+
+log = structlog.get_logger(__name__)
+
+Kind = Literal["log_row", "snapshot", "checkpoint"]
+
+
+def are_numbers(*values: Any) -> bool:
+    return all(isinstance(value, int | float) and math.isfinite(value) for value in values)
+
+
+def shown(arm: Any, estimate: Any, slots: Any) -> list[tuple[str, float | None]]:
+    """Each arm that a decision's columns say it showed, with its estimate. Empty if damaged."""
+    try:
+        found = [(arm, estimate)] if slots is None else [(a, e) for a, _, e in orjson.loads(slots)]
+    except (ValueError, TypeError):
+        return []
+    return found if all(isinstance(a, str) and are_numbers(e or 0) for a, e in found) else []
+
+
+def is_sound_decision(
+    time: Any, chosen: list[tuple[str, float | None]], context: Any, arms: Any
+) -> bool:
+    try:
+        on_offer = offered(arms)
+        features = [orjson.loads(context), *(on_offer[arm] for arm, _ in chosen)]
+    except (ValueError, TypeError, LookupError):
+        return False
+    is_text = isinstance(context, str) and all(isinstance(each, dict) for each in features)
+    return is_text and bool(chosen) and are_numbers(time)
+
+
+def record(database: Database, bandit_id: int, kind: Kind, key: int) -> None:
+    """Counts it once, however many processes find it, and however often."""
+    found = {"bandit_id": bandit_id, "kind": kind, "key": key}
+    with database.write() as connection:
+        is_live = bandits.lock(connection, [bandit_id])
+        if is_live and not connection.execute(select(damage).filter_by(**found)).first():
+            connection.execute(insert(damage), found | {"found_at": time.time()})
+            log.error("damage_set_aside", **found)
+
+
+def counts(connection: Connection, bandit_id: int) -> dict[Kind, int]:
+    query = select(damage.c.kind, func.count()).filter_by(bandit_id=bandit_id).group_by("kind")
+    found = dict(connection.execute(query).all())
+    return {kind: found.get(kind, 0) for kind in get_args(Kind)}

@@ -1,0 +1,50 @@
+"""Deletes a bandit: its name at once, then its rows in steps, so that other writes go on."""
+
+from sqlalchemy import Connection, delete, select, update
+
+from belated.store.db.database import Database
+from belated.store.db.tables import (
+    bandits,
+    damage,
+    decisions,
+    leases,
+    marks,
+    rewards,
+    spare_snapshots,
+    summaries,
+)
+from belated.store.state import checkpoints
+
+_ROWS_PER_STEP = 1_000
+
+
+def retire(connection: Connection, bandit_id: int) -> None:
+    connection.execute(update(bandits).filter_by(id=bandit_id).values(deleted=True, settings="{}"))
+    for table in (leases, spare_snapshots, summaries, damage):
+        connection.execute(delete(table).filter_by(bandit_id=bandit_id))
+    checkpoints.discard(connection, bandit_id)
+
+
+def purge(database: Database, bandit_id: int) -> None:
+    while purge_a_step(database, bandit_id):
+        database.let_others_write()
+
+
+def purge_a_step(database: Database, bandit_id: int) -> bool:
+    """Returns whether anything may be left."""
+    checkpoints.remove_discarded(database, bandit_id)
+    with database.write() as connection:
+        for table in (rewards, decisions, marks):
+            its_rows = table.c.bandit_id == bandit_id
+            some = select(table.c.position).where(its_rows).limit(_ROWS_PER_STEP)
+            step = delete(table).where(its_rows, table.c.position.in_(some))
+            if connection.execute(step).rowcount:
+                return True
+    return False
+
+
+def unfinished(connection: Connection) -> list[int]:
+    """The deleted bandits that still have rows."""
+    # Every log has a mark, and marks go last.
+    leftovers = select(marks.c.position).where(marks.c.bandit_id == bandits.c.id).exists()
+    return list(connection.scalars(select(bandits.c.id).where(bandits.c.deleted, leftovers)))

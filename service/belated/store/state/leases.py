@@ -1,0 +1,113 @@
+"""One learner at a time owns a bandit. Everything that it writes names its fence.
+
+A learner that was stopped, and has lost the bandit meanwhile, is refused at its next write.
+"""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, case, delete, insert, select, update
+
+from belated.store.db.tables import bandits, learners, leases, spare_snapshots
+from belated.store.state.bandits import Progress
+
+
+class LeaseLost(Exception):
+    """The bandit has another learner now, or was paused or deleted."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    bandit_id: int
+    fence: int
+
+
+@dataclass
+class Effort:
+    """How learning has gone since the last report."""
+
+    training_seconds: float = 0
+    prediction_error: float | None = None
+    sample_share: float = 1
+
+
+_WITH_WORK = (
+    select(bandits.c.id, bandits.c.head)
+    .join(leases)
+    .where((bandits.c.head > leases.c.saved_position) | (bandits.c.head > leases.c.position))
+    .where(~bandits.c.paused)
+)
+
+
+def unsaved_heads(connection: Connection) -> dict[int, int]:
+    """The head of each log that goes on past its newest checkpoint or model."""
+    return {row.id: row.head for row in connection.execute(_WITH_WORK)}
+
+
+def acquire(connection: Connection, bandit_id: int, learner_id: int) -> Lease | None:
+    """None while another learner that is alive has it."""
+    others = select(learners.c.id).where(learners.c.id != learner_id)
+    is_free = leases.c.learner_id.is_(None) | leases.c.learner_id.not_in(others)
+    is_member = select(learners.c.id).where(learners.c.id == learner_id).exists()
+    fence = connection.scalar(
+        update(leases)
+        .where(leases.c.bandit_id == bandit_id, is_free, is_member)
+        .values(learner_id=learner_id, fence=leases.c.fence + 1)
+        .returning(leases.c.fence)
+    )
+    return None if fence is None else Lease(bandit_id, fence)
+
+
+def held_by(connection: Connection, learner_id: int) -> list[Lease]:
+    query = select(leases.c.bandit_id, leases.c.fence).where(leases.c.learner_id == learner_id)
+    return [Lease(*row) for row in connection.execute(query)]
+
+
+def hold(connection: Connection, lease: Lease, **columns: Any) -> None:
+    """Keeps the lease from changing hands until the commit, or raises `LeaseLost`."""
+    this = update(leases).filter_by(bandit_id=lease.bandit_id, fence=lease.fence)
+    if not connection.execute(this.values({"fence": lease.fence} | columns)).rowcount:
+        raise LeaseLost
+
+
+def report(connection: Connection, lease: Lease, progress: Progress, effort: Effort) -> None:
+    is_new = leases.c.model_version != progress.model_version
+    hold(
+        connection,
+        lease,
+        **asdict(progress),
+        trained_at=case((is_new, time.time()), else_=leases.c.trained_at),
+        training_seconds=leases.c.training_seconds + effort.training_seconds,
+        prediction_error=effort.prediction_error,
+        sample_share=effort.sample_share,
+    )
+
+
+def release(connection: Connection, lease: Lease) -> None:
+    hold(connection, lease, learner_id=None, fence=lease.fence + 1)
+
+
+def revoke(connection: Connection, bandit_id: int, **columns: Any) -> None:
+    this = update(leases).where(leases.c.bandit_id == bandit_id)
+    connection.execute(this.values(learner_id=None, fence=leases.c.fence + 1, **columns))
+
+
+def keep_spare(connection: Connection, bandit_id: int, version: int, snapshot: bytes) -> None:
+    """Only for whoever holds or has just revoked the lease."""
+    drop_spare(connection, bandit_id)
+    row = {"bandit_id": bandit_id, "model_version": version, "data": snapshot}
+    connection.execute(insert(spare_snapshots), row)
+
+
+def drop_spare(connection: Connection, bandit_id: int) -> None:
+    connection.execute(delete(spare_snapshots).filter_by(bandit_id=bandit_id))
+
+
+def spare_version(connection: Connection, bandit_id: int) -> int:
+    query = select(spare_snapshots.c.model_version).filter_by(bandit_id=bandit_id)
+    return connection.scalar(query) or 0
+
+
+def load_spare(connection: Connection, bandit_id: int) -> bytes | None:
+    return connection.scalar(select(spare_snapshots.c.data).filter_by(bandit_id=bandit_id))
