@@ -32,6 +32,10 @@ class Verdict:
     previous_total: float | None = None  # None if no reward counted before this one
 
 
+def is_late(decided_at: float, occurred_at: float, window: float) -> bool:
+    return occurred_at - decided_at > window
+
+
 class SlotRewards:
     """The rewards of one arm that was shown."""
 
@@ -56,7 +60,8 @@ class SlotRewards:
             received_at = max(received_at, history[-1].received_at)
         occurred_at = received_at if request.occurred_at is None else request.occurred_at
         corrects = request.reward_id in self._counting
-        late = not corrects and occurred_at - self._decided_at > settings.reward_window_seconds
+        window = settings.reward_window_seconds
+        late = not corrects and is_late(self._decided_at, occurred_at, window)
         reward = Reward(request.reward_id, request.reward, occurred_at, received_at, late)
 
         place = bisect_right(history, received_at, key=_ARRIVAL)
