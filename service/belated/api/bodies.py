@@ -1,6 +1,5 @@
 """JSON in and out, straight from and to bytes."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -11,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from belated.api.runtime import runtime_of
 from belated.domain.errors import BelatedError, InvalidInput
+from belated.domain.json import parse_body
 from belated.domain.limits import Limits, enforce
 
 _BYTES_OF_ANY_REQUEST = 4096
@@ -44,10 +44,7 @@ async def received(request: Request) -> AsyncIterator[bytearray]:
 
 def load(body: bytearray, limits: Limits) -> Any:
     """An empty body is read as `{}`."""
-    try:
-        return orjson.loads(body or b"{}")
-    except orjson.JSONDecodeError as error:
-        return _load_leniently(body, error, limits)
+    return parse_body(body or b"{}", limits)
 
 
 async def read_json(request: Request) -> Any:
@@ -65,13 +62,3 @@ def _check_media_type(request: Request) -> None:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != "application/json" and not media_type.endswith("+json"):
         raise UnsupportedMediaType("Content-Type: send the header 'Content-Type: application/json'")
-
-
-def _load_leniently(body: bytearray, error: orjson.JSONDecodeError, limits: Limits) -> Any:
-    """Lets NaN and broken surrogates through, so that validation can name their field."""
-    try:
-        return json.loads(body)
-    except RecursionError:
-        raise InvalidInput(f"body: nested more than {limits.max_nesting} deep") from None
-    except ValueError:
-        raise InvalidInput(f"body: not valid JSON: {error}") from None

@@ -1,7 +1,6 @@
 """The kinds of value that requests and settings share."""
 
 import re
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import (
@@ -13,6 +12,7 @@ from pydantic import (
 )
 
 from belated.domain.limits import LONGEST_ID
+from belated.domain.times import parse_iso
 
 LARGEST_REWARD = 1e15
 _LATEST_TIME = 1e11  # The year 5138 in seconds, but 1973 in milliseconds.
@@ -51,15 +51,7 @@ def _read_bandit_name(value: Any, info: ValidationInfo) -> str:
 
 
 def _read_time(value: Any) -> Any:
-    if isinstance(value, str):
-        try:
-            moment = datetime.fromisoformat(value.upper())
-        except ValueError:
-            raise ValueError("must be Unix seconds, or like 2026-01-31T09:30:00Z") from None
-        if moment.tzinfo is None:
-            raise ValueError("needs a time zone: end it with Z, or an offset like +01:00")
-        return moment.timestamp()
-    return value
+    return parse_iso(value) if isinstance(value, str) else value
 
 
 def _check_time(seconds: float) -> float:

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import Field
 
+from belated.domain import times
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import Id, JsonObject, RewardValue
 from belated.domain.limits import Limits
@@ -20,7 +21,6 @@ from belated.files.formats import DSJSON_ARM, DSJSON_CONTEXT, DSJSON_MODEL_PREFI
 from belated.files.importing.entries import Document, Share
 from belated.files.importing.from_jsonl import objects
 from belated.files.importing.tally import Tally
-from belated.files.tables import times
 
 _APPRENTICE = "From Apprentice mode, where the reward is for imitating the baseline"
 _SAMPLED = "From a log that dropped some events (pdrop), so that reward rates may be off"
@@ -198,6 +198,6 @@ def _unwrapped(namespace: Any) -> JsonObject:
 
 def _time(text: str | None) -> float | None:
     try:
-        return None if text is None else times.read(text, None, UTC)
+        return None if text is None else times.parse_time(text, UTC).timestamp()
     except ValueError as error:
         raise InvalidInput(f"Timestamp: '{echo(text)}' {error}") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from belated.domain import times
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits
 from belated.domain.validation import echo, parse
@@ -14,7 +15,6 @@ from belated.files.formats import JSONL_FORMAT, JSONL_FORMAT_KEY
 from belated.files.importing.columns import Columns
 from belated.files.importing.entries import Document, Header
 from belated.files.importing.tally import Tally
-from belated.files.tables import times
 from belated.files.tables.spelling import DateOrder, Spelling
 
 _BODIES_IN_A_LINE = 4  # A line holds a request, its ranking and its rewards.
@@ -58,7 +58,7 @@ def read_named(
     lines: Iterable[str], columns: Columns, spelling: Spelling, limits: Limits, tally: Tally
 ) -> Iterator[tuple[int, Document]]:
     columns.check()
-    zone = times.zone_named(spelling.time_zone) if spelling.time_zone else None
+    zone = times.parse_zone(spelling.time_zone) if spelling.time_zone else None
     roles, named = columns.roles, set(columns.named)
     _check_keys(lines, named)
     order = spelling.dates or _date_order(lines, columns.time)
@@ -68,7 +68,7 @@ def read_named(
         for role in ("time", "reward_time"):
             if (text := values.get(role)) is not None:
                 try:
-                    values[role] = times.read(str(text), order, zone)
+                    values[role] = times.parse_time(str(text), zone, order).timestamp()
                 except ValueError as error:
                     raise InvalidInput(f"{roles[role]}: '{echo(text)}' {error}") from None
         if isinstance(values["reward"], int):  # or a boolean
@@ -104,4 +104,4 @@ def _check_keys(lines: Iterable[str], keys: set[str]) -> None:
 def _date_order(lines: Iterable[str], key: str | None) -> DateOrder | None:
     texts = (str(row[key]) for row in sound_objects(lines) if key and row.get(key))
     first = next(texts, "") if key else ""
-    return times.evident_order(chain([first], texts)) if times.has_year_last(first) else None
+    return times.infer_date_order(chain([first], texts)) if times.has_year_last(first) else None

@@ -9,8 +9,9 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from belated.domain import times
 from belated.domain.errors import InvalidInput
-from belated.files.tables import cells, formulas, numbers, records, times
+from belated.files.tables import cells, formulas, numbers, records
 from belated.files.tables.records import Row
 from belated.files.tables.spelling import DecimalMark, Spelling
 from belated.files.tables.text import TextFile
@@ -35,7 +36,7 @@ class Table:
 
     def __init__(self, path: Path, spelling: Spelling | None = None) -> None:
         self._spelling = spelling = spelling or Spelling()
-        self._zone = times.zone_named(spelling.time_zone) if spelling.time_zone else None
+        self._zone = times.parse_zone(spelling.time_zone) if spelling.time_zone else None
         self.file = TextFile(path, spelling.encoding)
         self._separator = records.find_separator(self.file, spelling.separator)
         self._header = records.find_header(self.file, self._separator, spelling.header_line)
@@ -116,16 +117,20 @@ class Table:
         if order is None and any(map(times.has_year_last, self.sample(column))):
             # In a sorted log, the first day past the 12th may be far down.
             rows = self.rows(lambda *_: None)
-            order = times.evident_order(row.cells[column.place].strip() for row in rows)
+            order = times.infer_date_order(row.cells[column.place].strip() for row in rows)
 
         def read(text: str) -> float | None:
-            return times.read(text, order, self._zone) if cells.has_value(text) else None
+            return (
+                times.parse_time(text, self._zone, order).timestamp()
+                if cells.has_value(text)
+                else None
+            )
 
         def is_ambiguous(text: str) -> bool:
             try:
                 read(text)
             except ValueError as error:
-                return isinstance(error, times.Ambiguous)
+                return isinstance(error, times.AmbiguousTime)
             return False
 
         reader = _reader(column, read)
