@@ -28,7 +28,7 @@ test-slow: MARKED := slow
 
 # The tests start hundreds of processes, and Python may have been told to keep no bytecode.
 test test-slow: $(INSTALLED)
-	$(BIN)/python -m compileall -q service sim_client
+	$(BIN)/python -m compileall -q service client sim_client benchmarks
 	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) -m '$(MARKED)'
 
 # Tests the lower bounds in pyproject.toml. On Linux, UV_TORCH_BACKEND=cpu saves several GB.

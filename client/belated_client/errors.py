@@ -1,0 +1,24 @@
+"""What a call raises."""
+
+
+class ApiError(Exception):
+    """A call failed. `status` and `detail` are the problem's. With no answer, `status` is None."""
+
+    def __init__(self, status: int | None, detail: str) -> None:
+        super().__init__(status, detail)
+        self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
+        return self.detail if self.status is None else f"{self.status}: {self.detail}"
+
+
+class RequestRejected(ApiError):
+    """The request is wrong, and would fail again: a 4xx, or a URL that is not the service's."""
+
+
+class ServiceUnavailable(ApiError):
+    """No answer in time, or a 5xx. A write may or may not have happened."""
+
+
+def error_for(status: int, detail: str) -> ApiError:
+    return (ServiceUnavailable if status >= 500 else RequestRejected)(status, detail)

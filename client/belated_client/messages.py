@@ -1,0 +1,75 @@
+"""Requests and answers, as the JSON objects of the HTTP API."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+Id = str | int
+Time = float | datetime  # Unix seconds, or a datetime with a zone
+
+
+class DecideFields(TypedDict, total=False):
+    context: Mapping[str, Any] | None
+    arms: Sequence[Id | Mapping[str, Any]] | None
+    decision_id: Id | None
+    subject: Id | None
+    slots: int | None
+    defer: bool
+    top: int | None
+    timestamp: Time | None
+
+
+class DecideRequest(DecideFields, total=False):
+    bandit: str
+
+
+class RewardFields(TypedDict, total=False):
+    arm: Id | None
+    reward_id: Id | None
+    occurred_at: Time | None
+    timestamp: Time | None
+
+
+class RewardRequest(RewardFields, total=False):
+    decision_id: Id | None
+    subject: Id | None
+    bandit: str | None
+    reward: Required[float]
+
+
+class Slot(TypedDict):
+    arm: str
+    probability: float
+
+
+class RankedArm(Slot):
+    estimate: float | None
+
+
+class Decision(TypedDict):
+    fallback: bool  # whether the service was unavailable, so that `arm` is the caller's own
+    decision_id: str | None  # None for a fallback
+    arm: str
+    probability: float
+    model_version: int
+    ranking: list[RankedArm]
+    slots: NotRequired[list[Slot]]
+    control: NotRequired[bool]
+
+
+class Receipt(TypedDict):
+    # "skipped" is the client's own, for the reward of a fallback.
+    status: Literal["recorded", "duplicate", "late", "unattributed", "unknown_decision", "skipped"]
+    decision_id: NotRequired[str | None]
+
+
+class BanditDetails(TypedDict):
+    name: str
+    created_at: float
+    settings: dict[str, Any]
+    paused: bool
+    provisional: bool
+    complete_through: float | None
+    left_out: list[dict[str, float]]
+    stats: dict[str, Any]
+    warnings: list[str]

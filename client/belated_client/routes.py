@@ -1,0 +1,201 @@
+"""Each route as a function that describes a call and sends nothing, so both clients share it."""
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar, Unpack
+from urllib.parse import quote
+
+from belated_client.errors import ApiError, error_for
+from belated_client.messages import (
+    BanditDetails,
+    DecideFields,
+    DecideRequest,
+    Decision,
+    Id,
+    Receipt,
+    RewardFields,
+    RewardRequest,
+    Time,
+)
+
+T = TypeVar("T")
+
+_SYNC_SECONDS = 90  # The service gives up after 60, and says why.
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    method: str
+    path: str
+    body: Any = None
+    parse: Callable[[Any], T] = lambda answer: answer
+    idempotent: bool = True  # whether it may be sent again when its outcome is unknown
+    timeout: float | None = None  # in place of the client's
+    fallback: T | None = None  # the result if the service is unavailable
+    expects_json: bool = True
+
+
+def escape(name: Id) -> str:
+    """An id as one segment of a path. Dots too, or `..` would lead to another route."""
+    return quote(str(name), safe="").replace(".", "%2E")
+
+
+def decide(
+    bandit: str = "default",
+    *,
+    fallback: str | Sequence[str] | None = None,
+    timeout: float | None = None,
+    **fields: Unpack[DecideFields],
+) -> Call[Decision]:
+    """Chooses an arm. If the service is unavailable, it is `fallback`: an arm, or a slate's arms."""
+    body = _with_id({"bandit": bandit, **fields})
+    instead = None if fallback is None else _fallback_decision(fallback, "slots" in fields)
+    return Call("POST", "/decide", body, _decision, timeout=timeout, fallback=instead)
+
+
+def decide_batch(requests: Iterable[DecideRequest]) -> Call[list[Decision | ApiError]]:
+    """Answers in order. A request that failed has its error in its place, which is not raised."""
+
+    def parse(answer: Any) -> list[Decision | ApiError]:
+        return [
+            error_for(error["status"], error["detail"])
+            if (error := each.get("error"))
+            else _decision(each)
+            for each in answer["results"]
+        ]
+
+    return Call("POST", "/decide/batch", {"requests": list(map(_with_id, requests))}, parse)
+
+
+def reward(
+    decision_id: Id | None, reward: float, **fields: Unpack[RewardFields]
+) -> Call[Receipt] | Receipt:
+    """Reports a decision's reward. A fallback has no id, and nothing is sent for it."""
+    if decision_id is None:
+        return {"status": "skipped"}
+    return Call("POST", "/reward", {"decision_id": decision_id, "reward": reward, **fields})
+
+
+def reward_subject(
+    bandit: str, subject: Id, reward: float, **fields: Unpack[RewardFields]
+) -> Call[Receipt]:
+    """Reports a reward for the last decision that the subject saw."""
+    body: RewardRequest = {"bandit": bandit, "subject": subject, "reward": reward, **fields}
+    return Call("POST", "/reward", body, idempotent=_is_idempotent(body))
+
+
+def reward_batch(
+    rewards: Iterable[RewardRequest],
+    *,
+    bandit: str | None = None,
+    complete_through: Time | None = None,
+) -> Call[list[Receipt]]:
+    """Reports rewards, and answers in order. Those of fallbacks are skipped."""
+    given = list(rewards)
+    sent = [each for each in given if not _is_for_fallback(each)]
+
+    def parse(answer: Any) -> list[Receipt]:
+        receipts = iter(answer["results"])
+        return [{"status": "skipped"} if _is_for_fallback(r) else next(receipts) for r in given]
+
+    body = {"rewards": sent, "bandit": bandit, "complete_through": complete_through}
+    return Call("POST", "/reward/batch", body, parse, idempotent=all(map(_is_idempotent, sent)))
+
+
+_Activation = Literal["activated", "duplicate", "skipped"]
+
+
+def activate(
+    decision_id: Id | None, *, timestamp: Time | None = None
+) -> Call[_Activation] | _Activation:
+    """Says that a deferred decision was seen. Nothing is sent for a fallback."""
+    if decision_id is None:
+        return "skipped"
+    path = f"/decisions/{escape(decision_id)}/activate"
+    return Call("POST", path, {"timestamp": timestamp}, lambda answer: answer["status"])
+
+
+def sync(bandit: str = "default", *, timeout: float = _SYNC_SECONDS) -> Call[int]:
+    """Waits for a model that has learned everything acknowledged so far, and gives its version."""
+    path = f"{_bandit_path(bandit)}/sync"
+    return Call("POST", path, parse=lambda answer: answer["model_version"], timeout=timeout)
+
+
+def get_bandit(bandit: str, /) -> Call[BanditDetails]:
+    """A bandit's settings and statistics."""
+    return Call("GET", _bandit_path(bandit))
+
+
+def put_bandit(bandit: str, /, **settings: Any) -> Call[BanditDetails]:
+    """Creates a bandit, or replaces all its settings."""
+    return Call("PUT", _bandit_path(bandit), settings)
+
+
+def patch_bandit(bandit: str, /, **settings: Any) -> Call[BanditDetails]:
+    """Changes the settings that are given."""
+    return Call("PATCH", _bandit_path(bandit), settings)
+
+
+def delete_bandit(bandit: str, /) -> Call[None]:
+    """Deletes a bandit with its decisions, rewards and models."""
+    return Call("DELETE", _bandit_path(bandit), idempotent=False, expects_json=False)
+
+
+def request(
+    method: str,
+    path: str,
+    body: Any = None,
+    *,
+    idempotent: bool | None = None,
+    timeout: float | None = None,
+) -> Call[Any]:
+    """Calls any route, and gives its JSON, its bytes if it is not JSON, or None if it is empty.
+
+    Pass the ids in `path` through `escape`. By default only GET and PUT are taken as idempotent.
+    """
+    if idempotent is None:
+        idempotent = method.upper() in ("GET", "PUT")
+    return Call(method, path, body, idempotent=idempotent, timeout=timeout, expects_json=False)
+
+
+def _bandit_path(bandit: str) -> str:
+    return f"/bandits/{escape(bandit)}"
+
+
+def _with_id(request: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The service answers a repeated id with the stored decision, which makes a retry safe."""
+    if request.get("decision_id") is None:
+        return {**request, "decision_id": uuid.uuid4().hex}
+    return request
+
+
+def _decision(answer: Any) -> Decision:
+    return answer | {"fallback": False}
+
+
+def _fallback_decision(fallback: str | Sequence[str], is_slate: bool) -> Decision:
+    """It has no id: the service may have logged another arm under the one that was sent."""
+    arms = [fallback] if isinstance(fallback, str) else list(fallback)
+    if not arms:
+        raise ValueError("fallback: give at least one arm")
+    decision: Decision = {
+        "fallback": True,
+        "decision_id": None,
+        "arm": arms[0],
+        "probability": 1.0,
+        "model_version": 0,
+        "ranking": [{"arm": arms[0], "probability": 1.0, "estimate": None}],
+    }
+    if is_slate:
+        decision["slots"] = [{"arm": arm, "probability": 1.0} for arm in arms]
+    return decision
+
+
+def _is_for_fallback(reward: RewardRequest) -> bool:
+    return reward.get("decision_id", "") is None and reward.get("subject") is None
+
+
+def _is_idempotent(reward: RewardRequest) -> bool:
+    """With only a subject to go by, a second attempt could credit a newer decision as well."""
+    return any(reward.get(field) is not None for field in ("decision_id", "reward_id"))
