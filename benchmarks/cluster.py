@@ -1,15 +1,11 @@
-"""A whole service as real processes: two API workers, learners, and their stores."""
+"""A whole service as real processes: two API processes, learners, and their stores."""
 
-import os
 import socket
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import psutil
@@ -17,64 +13,11 @@ from sqlalchemy import Row, text
 
 from belated.domain.errors import Unavailable
 from belated.store.db.database import connect
-from belated_sim.local_service import free_port
-from benchmarks.servers import Postgres, Redis, kill_tree
+from belated_client import Client
+from belated_sim.servers import BELATED_COMMAND, Server, wait_for
+from benchmarks.servers import InspectedService, Postgres, Redis, process_tree, suspended
 
-T = TypeVar("T")
-
-WORKERS = 2
-PATIENCE_SECONDS = 180
-
-
-def wait_for(attempt: Callable[[], T | None], pause: float = 0.05) -> T:
-    """The first true result of `attempt`."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := attempt()):
-        if time.monotonic() > deadline:
-            raise TimeoutError("it never happened")
-        time.sleep(pause)
-    return result
-
-
-def is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-@contextmanager
-def frozen(*processes: psutil.Process) -> Iterator[None]:
-    for process in processes:
-        process.suspend()
-    try:
-        yield
-    finally:
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.resume()
-
-
-class Command:
-    """One `belated` command, which can be started again after it has been killed."""
-
-    def __init__(self, environment: dict[str, str], *arguments: str) -> None:
-        self._environment, self._arguments = environment, arguments
-        self.process: psutil.Popen | None = None
-
-    def start(self) -> None:
-        if self.process is None or self.process.poll() is not None:
-            command = [sys.executable, "-P", "-m", "belated.cli", *self._arguments, "--quiet"]
-            self.process = psutil.Popen(command, env=self._environment, stdin=subprocess.DEVNULL)
-
-    def kill(self) -> None:
-        if self.process and self.process.poll() is None:
-            kill_tree(self.process.pid)
-            self.process.wait()
-
-    def family(self) -> list[psutil.Process]:
-        if self.process is None or self.process.poll() is not None:
-            return []
-        return list(filter(is_alive, [self.process, *self.process.children()]))
+API_PROCESSES = 2
 
 
 class Cluster:
@@ -83,56 +26,40 @@ class Cluster:
     postgres: Postgres
     redis: Redis
 
-    def __init__(self, folder: Path, variables: dict[str, str], learners: int = 0) -> None:
-        self.data_dir = folder / "data"
-        self.data_dir.mkdir()
-        self.variables = variables | {"BELATED_DATA_DIR": str(self.data_dir)}
-        self.database = connect(self.data_dir, variables.get("BELATED_DATABASE_URL"))
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        self.client = self.new_client(limits=httpx.Limits(max_keepalive_connections=0))
-
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("BELATED_")}
-        environment = inherited | self.variables
-        flags = ["--port", str(port), "--workers", str(WORKERS)]
-        self._server = Command(environment, "serve", *flags, *["--no-learner"] * bool(learners))
-        self._learners = [Command(environment, "learn") for _ in range(learners)]
-
-    def new_client(self, **options: Any) -> httpx.Client:
-        return httpx.Client(base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False, **options)
+    def __init__(self, folder: Path, learners: int = 0, **variables: Any) -> None:
+        self.data_dir = folder
+        self.database = connect(folder, variables.get("database_url"))
+        self.service = InspectedService(
+            folder, workers=API_PROCESSES, no_learner=bool(learners), quiet=True, **variables
+        )
+        # A new connection for each call, so that none is to a process that has been killed.
+        self.api = self.service.connect(limits=httpx.Limits(max_keepalive_connections=0))
+        learn, environment = [*BELATED_COMMAND, "learn"], self.service.environment
+        self._learners = [Server(learn, env=environment) for _ in range(learners)]
 
     def start(self) -> None:
         """Starts what is not running, and waits until every process is at work."""
-        self._server.start()
-        wait_for(self.is_ready)
-        for learner in self._learners:
-            learner.start()
-        wait_for(lambda: len(self.workers()) == WORKERS and self._all_learners_have_joined())
-        for worker in self.workers():
-            self.client_of(worker).close()
+        for server in [*self._learners, self.service]:
+            server.start()
+        wait_for(lambda: len(self.api_processes()) == API_PROCESSES and self._learners_joined())
+        for process in self.api_processes():
+            self.client_of(process).close()
 
     def kill(self) -> None:
-        for command in [*self._learners, self._server]:
-            command.kill()
+        for server in [*self._learners, self.service]:
+            if server.is_running():
+                server.kill()
 
     def close(self) -> None:
         self.kill()
-        self.client.close()
+        self.api.close()
         self.database.close()
 
-    def is_ready(self) -> bool:
-        with suppress(httpx.TransportError):
-            return self.client.get("/readyz").is_success
-        return False
-
     def processes(self) -> list[psutil.Process]:
-        return [each for command in [self._server, *self._learners] for each in command.family()]
+        return [each for server in [self.service, *self._learners] for each in process_tree(server)]
 
-    def workers(self) -> list[psutil.Process]:
-        return self._running("belated.api")
-
-    def learners(self) -> list[psutil.Process]:
-        return self._running("belated.worker")
+    def api_processes(self) -> list[psutil.Process]:
+        return self.service.api_processes()
 
     def learner_of(self, bandit: str) -> psutil.Process | None:
         holders = self.query(
@@ -142,30 +69,21 @@ class Cluster:
         )
         return self._learners_by_name().get(holders[0].name) if holders else None
 
-    def client_of(self, worker: psutil.Process) -> httpx.Client:
-        """A client whose connection this worker holds, because no other could accept it."""
-        client = self.new_client()
-        with frozen(*(other for other in self.workers() if other != worker)):
-            client.get("/healthz").raise_for_status()
+    def client_of(self, process: psutil.Process) -> Client:
+        """A client whose connection this API process holds, because no other could accept it."""
+        client = self.service.connect()
+        with suspended(*(other for other in self.api_processes() if other != process)):
+            client.request("GET", "/healthz")
         return client
 
-    def call(
-        self, method: str, path: str, body: Any = None, client: httpx.Client | None = None
-    ) -> Any:
-        """Tries again for as long as the service asks a caller to."""
+    def stats(self, bandit: str) -> dict[str, Any]:
+        return self.api.get_bandit(bandit)["stats"]
 
-        def attempt() -> httpx.Response | None:
-            response = (client or self.client).request(method, path, json=body)
-            return None if response.status_code in (503, 504) else response
+    def pause(self, bandit: str) -> None:
+        self.api.request("POST", f"/bandits/{bandit}/pause", idempotent=True)
 
-        response = wait_for(attempt).raise_for_status()
-        return response.json() if response.content else None
-
-    def stats(self, bandit: str) -> Any:
-        return self.call("GET", f"/bandits/{bandit}")["stats"]
-
-    def sync(self, bandit: str) -> int:
-        return self.call("POST", f"/bandits/{bandit}/sync")["model_version"]
+    def resume(self, bandit: str) -> None:
+        self.api.request("POST", f"/bandits/{bandit}/resume", idempotent=True)
 
     def bandit_id(self, bandit: str) -> int:
         return self.query("SELECT id FROM bandits WHERE name = :n AND NOT deleted", n=bandit)[0].id
@@ -179,36 +97,29 @@ class Cluster:
             return run()
         return run()
 
-    def _all_learners_have_joined(self) -> bool:
+    def _learners_joined(self) -> bool:
         joined = {row.name for row in self.query("SELECT name FROM learners")}
         return joined == set(self._learners_by_name()) and len(joined) >= (len(self._learners) or 1)
 
     def _learners_by_name(self) -> dict[str, psutil.Process]:
         if not self._learners:
-            return dict(zip(["built-in"], self.learners(), strict=False))
-        return {f"{socket.gethostname()}:{learner.pid}": learner for learner in self.learners()}
-
-    def _running(self, module: str) -> list[psutil.Process]:
-        found = []
-        for process in self.processes():
-            with suppress(psutil.NoSuchProcess):
-                if module in process.cmdline():
-                    found.append(process)
-        return found
+            return dict(zip(["built-in"], self.service.learners(), strict=False))
+        running = (each for learner in self._learners for each in process_tree(learner)[:1])
+        return {f"{socket.gethostname()}:{process.pid}": process for process in running}
 
 
 @contextmanager
-def on_sqlite(**variables: str) -> Iterator[Cluster]:
+def sqlite_cluster(**variables: Any) -> Iterator[Cluster]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(Cluster(Path(folder), variables)) as cluster,
+        closing(Cluster(Path(folder), **variables)) as cluster,
     ):
         cluster.start()
         yield cluster
 
 
 @contextmanager
-def on_servers(learners: int = 2, **variables: str) -> Iterator[Cluster]:
+def postgres_cluster(learners: int = 2, **variables: Any) -> Iterator[Cluster]:
     """With a Redis of its own, and a PostgreSQL too unless the variables name a database."""
     with ExitStack() as stack:
 
@@ -216,12 +127,12 @@ def on_servers(learners: int = 2, **variables: str) -> Iterator[Cluster]:
             return Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
         postgres = None
-        if "BELATED_DATABASE_URL" not in variables:
+        if "database_url" not in variables:
             postgres = stack.enter_context(Postgres(new_folder()))
-            variables["BELATED_DATABASE_URL"] = postgres.new_database()
+            variables["database_url"] = postgres.new_database()
         redis = stack.enter_context(Redis(new_folder()))
-        variables["BELATED_REDIS_URL"] = redis.url
-        cluster = stack.enter_context(closing(Cluster(new_folder(), variables, learners)))
+        cluster = Cluster(new_folder(), learners, redis_url=redis.url, **variables)
+        stack.callback(cluster.close)
         cluster.redis = redis
         if postgres:
             cluster.postgres = postgres

@@ -8,19 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import httpx
 import numpy as np
 import typer
 from playwright.sync_api import Browser, expect, sync_playwright
 from rich.box import MARKDOWN
 from rich.table import Table
 
+from belated_client import Client, RewardRequest
 from belated_sim.cli import common
+from belated_sim.delays import DelayQueue
 from belated_sim.games import SCENARIOS
-from belated_sim.local_service import local_service
 from belated_sim.problems import Json
+from benchmarks.calls import LONG_SYNC_SECONDS, decide_all
+from benchmarks.servers import temporary_service
 
 SHOP = "checkout-offer"
 
@@ -53,11 +55,11 @@ app = typer.Typer(help=__doc__)
 @app.command()
 def picture(path: Path = Path("docs/figures/console.png")) -> None:
     """Photograph the page of a simulated shop, down to its delays."""
-    with local_service() as url, _client(url) as client:
+    with temporary_service() as service, service.connect() as client:
         run_shop(client, decisions=60_000, syncs=120)
         with chromium() as browser:
             page = browser.new_page(viewport={"width": _WIDTH, "height": 800}, timezone_id="UTC")
-            page.goto(f"{url}/#/bandits/{SHOP}")
+            page.goto(f"{service.url}/#/bandits/{SHOP}")
             expect(page.get_by_text("is shuffled")).to_be_visible(timeout=30_000)
             delays = page.get_by_role("region", name="How long rewards take").bounding_box()
             assert delays is not None
@@ -72,7 +74,7 @@ def timings(decisions: Annotated[int, typer.Option(min=1000)] = 1_000_000) -> No
     parts = "", "/findings", "/history", "/arms", "/delays", "/features"
     routes = ["/bandits", *(f"/bandits/{SHOP}{part}" for part in parts), "/decisions/shop-500"]
     table = Table("Route", "First call, ms", "Median, ms", box=MARKDOWN)
-    with local_service() as url, _client(url) as client:
+    with temporary_service() as service, service.connect() as client:
         run_shop(client, decisions, syncs=20)
         for route in routes:
             spent = [_milliseconds(client, route) for _ in range(_TIMINGS)]
@@ -89,13 +91,13 @@ def chromium() -> Iterator[Browser]:
             yield browser
 
 
-def run_shop(client: httpx.Client, decisions: int, syncs: int) -> None:
+def run_shop(client: Client, decisions: int, syncs: int) -> None:
     """Replays two weeks of the conversions scenario, with purchases that take hours."""
     settings = {"replay": True, "seed": 0, "reward_window_seconds": 3 * _DAY, "arms": _OFFERS}
-    client.put(f"/bandits/{SHOP}", json=settings).raise_for_status()
+    client.put_bandit(SHOP, **settings)
     rng = np.random.default_rng(1)
     visits = enumerate(SCENARIOS["conversions"].problem.rounds(rng))
-    purchases: list[Json] = []
+    purchases = DelayQueue[RewardRequest]()
     size = min(_BATCH, decisions // syncs)
 
     for done in range(size, decisions + 1, size):
@@ -109,39 +111,22 @@ def run_shop(client: httpx.Client, decisions: int, syncs: int) -> None:
             }
             for number, visit in batch
         ]
-        answers = _post(client, "/decide/batch", {"requests": requests})["results"]
+        answers = decide_all(client, requests)
         for (_, visit), request, answer in zip(batch, requests, answers, strict=True):
             offer = str(visit.arms[_OFFERS.index(answer["arm"])])
             if visit.rewards[offer]:
                 delay = _USUAL_DELAY * visit.slowness[offer] * rng.lognormal(0, 1.3)
-                purchase = {"decision_id": answer["decision_id"], "reward": 1}
-                purchases.append(purchase | {"timestamp": request["timestamp"] + delay})
+                due, decision_id = request["timestamp"] + delay, answer["decision_id"]
+                purchases.put(due, {"decision_id": decision_id, "reward": 1, "timestamp": due})
 
-        now = requests[-1]["timestamp"]
-        if due := [purchase for purchase in purchases if purchase["timestamp"] <= now]:
-            _post(client, "/reward/batch", {"rewards": due})
-        purchases = [purchase for purchase in purchases if purchase["timestamp"] > now]
+        client.reward_batch(purchases.pop_due(requests[-1]["timestamp"]))
         if done % (decisions // syncs) < size:
-            _sync(client)
+            client.sync(SHOP, timeout=LONG_SYNC_SECONDS)
 
 
-def _sync(client: httpx.Client) -> None:
-    while (response := client.post(f"/bandits/{SHOP}/sync")).status_code == 504:
-        pass
-    response.raise_for_status()
-
-
-def _client(url: str) -> httpx.Client:
-    return httpx.Client(base_url=url, timeout=90, trust_env=False)
-
-
-def _post(client: httpx.Client, route: str, body: Json) -> Any:
-    return client.post(route, json=body).raise_for_status().json()
-
-
-def _milliseconds(client: httpx.Client, route: str) -> float:
+def _milliseconds(client: Client, route: str) -> float:
     began = time.perf_counter()
-    client.get(route).raise_for_status()
+    client.request("GET", route)
     return 1000 * (time.perf_counter() - began)
 
 

@@ -7,10 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import psutil
 
+from belated_sim.servers import wait_for
 from benchmarks import large_requests
-from benchmarks.cluster import Cluster, frozen, on_servers, wait_for
+from benchmarks.cluster import Cluster, postgres_cluster
 from benchmarks.load import PAYS, Load
 from benchmarks.overload import Overload
+from benchmarks.servers import suspended
 
 _OUTAGE_SECONDS = 8
 _OVERLOAD_SECONDS = 240  # several times the lag that a learner allows itself
@@ -36,7 +38,7 @@ def redis(cluster: Cluster) -> None:
         load.await_new_models()
         watch("well")
         watch("flushed", cluster.redis.flush)
-        with frozen(psutil.Process(cluster.redis.process.pid)):
+        with suspended(psutil.Process(cluster.redis.process.pid)):
             watch("frozen")
         cluster.redis.kill()
         watch("killed")
@@ -46,7 +48,8 @@ def redis(cluster: Cluster) -> None:
 def postgres(cluster: Cluster) -> None:
     with Load(cluster) as load:
         load.await_new_models()
-        cluster.postgres.restart()
+        cluster.postgres.stop()
+        cluster.postgres.start()
         back = time.monotonic()
         load.await_new_models()
         learning = time.monotonic() - back
@@ -66,25 +69,25 @@ def overload(cluster: Cluster) -> None:
                 lag = max(lag, cluster.stats("overloaded")["lag"])
                 time.sleep(0.5)
             lags.append(lag)
-        ranking = cluster.call("POST", "/decide", {"bandit": "overloaded"})["ranking"]
-    error = max(abs(each["estimate"] - PAYS[each["arm"]]) for each in ranking)
+        ranking = cluster.api.decide("overloaded")["ranking"]
+    error = max(abs((each["estimate"] or 0) - PAYS[each["arm"]]) for each in ranking)
     print(
         f"Slow learner: {traffic.sent:,} visits; highest lag in each sixth {lags} rows; "
         f"estimates within {error:.3f}"
     )
-    cluster.call("DELETE", "/bandits/overloaded")
+    cluster.api.delete_bandit("overloaded")
 
 
 def large(cluster: Cluster) -> None:
-    cluster.call("PUT", "/bandits/large", {})
-    cluster.call("POST", "/bandits/large/pause")
+    cluster.api.put_bandit("large")
+    cluster.pause("large")
     bodies = {shape: large_requests.encode(shape, "large") for shape in large_requests.SHAPES}
     # With one worker left, every small request shares it with the large one.
-    with frozen(*cluster.workers()[1:]), Load(cluster) as load:
+    with suspended(*cluster.api_processes()[1:]), Load(cluster) as load:
         load.await_new_models()
         for shape, (path, body) in bodies.items():
             began = time.monotonic()
-            large_requests.send(cluster.client, path, body)
+            large_requests.send(cluster.api, path, body)
             took = time.monotonic() - began
             load.go_on()
             print(f"Beside {shape} ({took:.1f} s): {_latencies(load, began)}")
@@ -104,7 +107,7 @@ def _latencies(load: Load, since: float) -> str:
 
 def main(names: list[str]) -> None:
     parts = {part.__name__: part for part in (takeover, redis, postgres, overload, large)}
-    with on_servers() as cluster:
+    with postgres_cluster() as cluster:
         for name in names or parts:
             parts[name](cluster)
 

@@ -14,10 +14,11 @@ import typer
 from rich.box import MARKDOWN
 from rich.table import Table
 
+from belated_client import Decision
 from belated_sim.cli import common
 from belated_sim.problems import Json
-from benchmarks.servers import Postgres
-from benchmarks.serving import Serving
+from benchmarks.calls import decide_all
+from benchmarks.servers import Postgres, temporary_service
 
 _BATCH = 500
 
@@ -53,18 +54,15 @@ def _postgres_bytes(url: str) -> int:
 
 def _bytes_a_decision(request: Request, count: int, url: str | None) -> float:
     rng = np.random.default_rng(0)
-    flags = ["--database-url", url] if url else []
-    with tempfile.TemporaryDirectory() as folder, Serving(Path(folder), *flags) as service:
-        size = partial(_postgres_bytes, url) if url else partial(sqlite_bytes, Path(folder))
+    with temporary_service(database_url=url or "") as service, service.connect() as client:
+        size = partial(_postgres_bytes, url) if url else partial(sqlite_bytes, service.data_dir)
 
-        def decide() -> list[Json]:
-            body = {"requests": [request(rng) for _ in range(_BATCH)]}
-            return service.call("POST", "/decide/batch", body)["results"]
+        def decide() -> list[Decision]:
+            return decide_all(client, (request(rng) for _ in range(_BATCH)))
 
         # A trained model's estimates and probabilities take more digits.
-        rewards = [{"decision_id": each["decision_id"], "reward": 1} for each in decide()[::10]]
-        service.call("POST", "/reward/batch", {"rewards": rewards})
-        service.sync("default")
+        client.reward_batch({"decision_id": d["decision_id"], "reward": 1} for d in decide()[::10])
+        client.sync()
         before = size()
         made = sum(len(decide()) for _ in range(count // _BATCH))
         return (size() - before) / made

@@ -17,6 +17,7 @@ from rich.box import MARKDOWN
 from rich.table import Table
 
 from belated_sim.cli import common
+from belated_sim.servers import BELATED_COMMAND
 from benchmarks.servers import Postgres
 
 _FLAGS = ["--arm", "banner", "--reward", "clicked", "--probability", "chance"]
@@ -47,7 +48,7 @@ def write_log(path: Path, rows: int) -> None:
 def measure(rows: int, *arguments: str | Path) -> list[str]:
     """Of one command, its start-up included. A database server's CPU time is not."""
     began = time.monotonic()
-    command = [sys.executable, "-m", "belated.cli", *map(str, arguments)]
+    command = [*BELATED_COMMAND, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import httpx
 import orjson
 
 from belated.domain.limits import Limits
+from belated_client import Client
 
 _LIMITS = Limits()
 _VALUES = _LIMITS.max_feature_values
@@ -53,6 +53,7 @@ def encode(shape: str, bandit: str) -> tuple[str, bytes]:
     return "/decide/batch" if "requests" in body else "/decide", orjson.dumps(body)
 
 
-def send(client: httpx.Client, path: str, body: bytes) -> httpx.Response:
+def send(client: Client, path: str, body: bytes) -> Any:
+    """Encoded beforehand, or encoding it would stall the callers that are being timed."""
     headers = {"Content-Type": "application/json"}
-    return client.post(path, content=body, headers=headers).raise_for_status()
+    return client.http.post(path, content=body, headers=headers).raise_for_status().json()

@@ -1,4 +1,4 @@
-"""Callers that decide and reward, retry as the docs advise, and remember every answer."""
+"""Callers that decide and reward through the client, and remember every attempt and answer."""
 
 import itertools
 import threading
@@ -6,11 +6,13 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import httpx
 
-from benchmarks.cluster import Cluster, wait_for
+from belated_client import Client, DecideRequest, Decision
+from belated_sim.servers import wait_for
+from benchmarks.cluster import Cluster
 
 PAYS = {"a": 1, "b": 2}
 SPREAD = 0.1  # Rewards vary this much, so that one cannot stand in for another.
@@ -31,9 +33,26 @@ class Visit:
     """A decision and its reward, both acknowledged."""
 
     bandit: str
-    answer: dict[str, Any]
+    answer: Decision
     reward: float
-    decided: float
+
+
+class _Recorder(httpx.HTTPTransport):
+    """Notes each attempt, which the client's retries would hide."""
+
+    def __init__(self, calls: list[Call]) -> None:
+        super().__init__(verify=False)  # Loading certificates is slow, and it needs none.
+        self._calls = calls
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        began, status = time.monotonic(), None
+        try:
+            response = super().handle_request(request)
+            response.read()
+            status = response.status_code
+        finally:
+            self._calls.append(Call(request.url.path, began, time.monotonic() - began, status))
+        return response
 
 
 class Load:
@@ -50,7 +69,7 @@ class Load:
         self.bandits = [f"{self._name}-reported", f"{self._name}-silent"]
         for bandit, silence in zip(self.bandits, [None, 0], strict=True):
             settings = {"policy": policy, "missing_reward": silence, "min_exploration": 1}
-            cluster.call("PUT", f"/bandits/{bandit}", settings | {"arms": list(PAYS)})
+            cluster.api.put_bandit(bandit, **settings, arms=list(PAYS))
 
     def __enter__(self) -> Self:
         self._stopping.clear()
@@ -83,41 +102,22 @@ class Load:
 
         wait_for(lambda: renewed() == set(self.bandits))
 
-    def new_request(self, bandit: str) -> dict[str, Any]:
+    def new_request(self, bandit: str) -> DecideRequest:
         number = next(self._numbers)
         return {"bandit": bandit, "decision_id": f"{self._name}-{number}", "context": {"n": number}}
 
-    def visit(self, client: httpx.Client, request: dict[str, Any]) -> Visit:
-        answer = self._post(client, "/decide", request)
-        decided = time.monotonic()
-        reward = PAYS[answer["arm"]] + SPREAD * (request["context"]["n"] * 0.618034 % 1 - 0.5)
-        self._post(client, "/reward", {"decision_id": answer["decision_id"], "reward": reward})
-        return Visit(request["bandit"], answer, reward, decided)
+    def visit(self, client: Client, request: DecideRequest) -> Visit:
+        """The client retries only while the outcome is unknown, so it never hides a loss."""
+        answer, number = client.decide(**request), (request["context"] or {})["n"]
+        reward = PAYS[answer["arm"]] + SPREAD * (number * 0.618034 % 1 - 0.5)
+        client.reward(answer["decision_id"], reward)
+        return Visit(request["bandit"], answer, reward)
 
     def _keep_visiting(self) -> None:
         bandits = itertools.cycle(self.bandits)
-        with self.cluster.new_client() as client:
+        with self.cluster.service.connect(transport=_Recorder(self.calls)) as client:
             while not self._stopping.wait(self.pause()):
                 self.visits.append(self.visit(client, self.new_request(next(bandits))))
-
-    def _post(self, client: httpx.Client, path: str, body: dict[str, Any]) -> Any:
-        """Sends again only while the outcome is unknown, so a retry never hides a loss."""
-
-        def attempt() -> Any:
-            began = time.monotonic()
-            try:
-                response = client.post(path, json=body)
-            except httpx.TransportError:
-                self.calls.append(Call(path, began, time.monotonic() - began, None))
-                return None
-            self.calls.append(Call(path, began, time.monotonic() - began, response.status_code))
-            if response.status_code == 503 and "Retry-After" in response.headers:
-                return None
-            if not response.is_success:
-                raise RuntimeError(f"{path} answered {response.status_code}: {response.text}")
-            return response.json()
-
-        return wait_for(attempt, pause=0.1)
 
     def _visits_so_far(self) -> list[Visit]:
         """Raises what any caller has met."""

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 
-from benchmarks.cluster import Cluster, wait_for
+from belated_sim.servers import wait_for
+from benchmarks.calls import decide_all
+from benchmarks.cluster import Cluster
 from benchmarks.load import PAYS
 
 SLOWER = 4
@@ -31,16 +33,16 @@ class Overload:
     def __init__(self, cluster: Cluster, bandit: str) -> None:
         self._cluster, self._bandit, self._rng = cluster, bandit, np.random.default_rng(0)
         self.sent = 0
-        cluster.call("PUT", f"/bandits/{bandit}", _SETTINGS)
+        cluster.api.put_bandit(bandit, **_SETTINGS)
         self._send_a_batch()
-        cluster.sync(bandit)
+        cluster.api.sync(bandit)
         learner = wait_for(lambda: cluster.learner_of(bandit))
-        cluster.call("POST", f"/bandits/{bandit}/pause")
+        cluster.pause(bandit)
         for _ in range(_BATCHES_FOR_TIMING):
             self._send_a_batch()
         before = _processor_seconds(learner)
-        cluster.call("POST", f"/bandits/{bandit}/resume")
-        cluster.sync(bandit)
+        cluster.resume(bandit)
+        cluster.api.sync(bandit)
         self.seconds_a_batch = (_processor_seconds(learner) - before) / _BATCHES_FOR_TIMING
 
     @contextmanager
@@ -61,14 +63,11 @@ class Overload:
             due += self.seconds_a_batch / SLOWER
 
     def _send_a_batch(self) -> None:
-        numbers = range(self.sent, self.sent + _BATCH)
-        requests = [{"bandit": self._bandit, "decision_id": f"{self._bandit}-{n}"} for n in numbers]
-        answers = self._cluster.call("POST", "/decide/batch", {"requests": requests})["results"]
-        rewards = [
+        answers = decide_all(self._cluster.api, [{"bandit": self._bandit}] * _BATCH)
+        self._cluster.api.reward_batch(
             {"decision_id": a["decision_id"], "reward": self._rng.normal(PAYS[a["arm"]], _NOISE)}
             for a in answers
-        ]
-        self._cluster.call("POST", "/reward/batch", {"rewards": rewards})
+        )
         self.sent += _BATCH
 
 

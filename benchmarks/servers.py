@@ -1,42 +1,54 @@
-"""A real PostgreSQL and a real Redis on loopback, to start, stop and kill."""
+"""PostgreSQL, Redis, and a service whose processes can be found, measured and killed."""
 
 import os
 import shutil
 import signal
 import subprocess
-import time
 import uuid
-from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
 
 import psutil
 import psycopg
 import redis
 
-from belated_sim.local_service import free_port
+from belated_sim.errors import SimulationError
+from belated_sim.servers import LocalService, Server, free_port, wait_for
 
-_START_SECONDS = 120
+
+class InspectedService(LocalService):
+    """The one place that knows how `belated serve` arranges its processes."""
+
+    def api_processes(self) -> list[psutil.Process]:
+        return _running("belated.api", process_tree(self))
+
+    def learners(self) -> list[psutil.Process]:
+        return _running("belated.worker", process_tree(self))
+
+    def learner(self) -> psutil.Process:
+        return wait_for(self.learners)[0]
 
 
-class Server(ABC):
-    """Keeps its files in `folder`, and its port from one start to the next."""
+@contextmanager
+def temporary_service(**variables: Any) -> Iterator[InspectedService]:
+    with (
+        TemporaryDirectory() as folder,
+        InspectedService(Path(folder), quiet=True, **variables) as service,
+    ):
+        yield service
+
+
+class InstalledServer(Server):
+    """A program of the system's. It keeps its files and its log in `folder`."""
 
     program: ClassVar[str]
-    stop_signal: ClassVar[signal.Signals]
-    process: subprocess.Popen[bytes]
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.port = free_port()
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __init__(self, folder: Path, flags: Sequence[str], **options: Any) -> None:
+        self.folder, self._log = folder, folder / f"{self.program}.log"
+        super().__init__([str(_find(self.program)), *flags], cwd=folder, **options)
 
     @classmethod
     def installed(cls) -> bool:
@@ -44,42 +56,31 @@ class Server(ABC):
 
     def start(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        log = self.folder / f"{self.program}.log"
-        with log.open("ab") as output:
-            self.process = self._spawn(stdout=output, stderr=output, cwd=self.folder)
-        deadline = time.monotonic() + _START_SECONDS
-        while not self._answers():
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                self.kill()
-                raise RuntimeError(f"{self.program} did not start:\n{log.read_text()}")
-            time.sleep(0.05)
-
-    def stop(self) -> None:
-        self.process.send_signal(self.stop_signal)
-        self.process.send_signal(signal.SIGCONT)  # in case it was frozen
-        self.process.wait()
-
-    def kill(self) -> None:
-        if self.process.poll() is None:
-            kill_tree(self.process.pid)
-        self.process.wait()
-
-    def restart(self) -> None:
-        self.stop()
-        self.start()
-
-    @abstractmethod
-    def _spawn(self, **options: Any) -> subprocess.Popen[bytes]: ...
-
-    @abstractmethod
-    def _answers(self) -> bool: ...
+        try:
+            with self._log.open("ab") as log:
+                self._options.update(stdout=log, stderr=log)
+                super().start()
+        except SimulationError as error:
+            error.add_note(self._log.read_text())
+            raise
 
 
-class Postgres(Server):
+class Postgres(InstalledServer):
     """Under root it runs as `nobody`, who must be able to pass through the parents of `folder`."""
 
     program = "postgres"
     stop_signal = signal.SIGINT  # does not wait for clients to leave
+
+    def __init__(self, folder: Path) -> None:
+        self.port, user = free_port(), "nobody" if os.geteuid() == 0 else None
+        folder.mkdir(parents=True, exist_ok=True)
+        if user:
+            shutil.chown(folder, user)
+        flags = ["--no-sync", "--username=belated", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+        initdb = [str(_find("initdb")), *flags, "data"]
+        subprocess.run(initdb, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True)
+        flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        super().__init__(folder, flags, user=user)
 
     def new_database(self) -> str:
         name = f"belated_{uuid.uuid4().hex}"
@@ -87,61 +88,82 @@ class Postgres(Server):
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
-    def _url(self, database: str) -> str:
-        return f"postgresql://belated@127.0.0.1:{self.port}/{database}"
-
-    def _spawn(self, **options: Any) -> subprocess.Popen[bytes]:
-        if os.geteuid() == 0:
-            shutil.chown(self.folder, "nobody")
-            options["user"] = "nobody"
-        if not (self.folder / "data").exists():
-            flags = ["--username=belated", "--auth=trust", "--encoding=UTF8", "--locale=C"]
-            subprocess.run([str(_find("initdb")), "--no-sync", *flags, "data"], **options)
-        flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        return subprocess.Popen([str(_find(self.program)), *flags], **options)
-
-    def _answers(self) -> bool:
+    def is_ready(self) -> bool:
         with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres")):
             return True
         return False
 
+    def kill(self) -> None:
+        """Its children leave its process group, so they are killed one by one."""
+        self.process.send_signal(signal.SIGSTOP)  # so that it starts no more
+        kill_all(process_tree(self))
+        self.process.wait()
 
-class Redis(Server):
+    def _url(self, database: str) -> str:
+        return f"postgresql://belated@127.0.0.1:{self.port}/{database}"
+
+
+class Redis(InstalledServer):
     """Saves nothing, so it always starts empty."""
 
     program = "redis-server"
-    stop_signal = signal.SIGTERM
 
-    @property
-    def url(self) -> str:
-        return f"redis://127.0.0.1:{self.port}/0"
+    def __init__(self, folder: Path) -> None:
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        super().__init__(folder, ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""])
 
     def flush(self) -> None:
         with redis.Redis.from_url(self.url) as client:
             client.flushall()
 
-    def _spawn(self, **options: Any) -> subprocess.Popen[bytes]:
-        flags = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        return subprocess.Popen([self.program, *flags], **options)
-
-    def _answers(self) -> bool:
+    def is_ready(self) -> bool:
         with suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
             return bool(client.ping())
         return False
 
 
-def kill_tree(pid: int) -> None:
-    """`kill -9` of a process and of all that it started."""
-    parent = psutil.Process(pid)
-    parent.suspend()  # so that it starts no more
-    family = [parent, *parent.children(recursive=True)]
-    for process in family:
+def process_tree(server: Server) -> list[psutil.Process]:
+    """The server's process and its living descendants."""
+    if not server.is_running():
+        return []
+    root = psutil.Process(server.process.pid)
+    return list(filter(is_alive, [root, *root.children(recursive=True)]))
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def kill_all(processes: Sequence[psutil.Process]) -> None:
+    """`kill -9`, and waits until they are dead."""
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    for process in family:
+    wait_for(lambda: not any(map(is_alive, processes)))
+
+
+@contextmanager
+def suspended(*processes: psutil.Process) -> Iterator[None]:
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def _running(module: str, processes: list[psutil.Process]) -> list[psutil.Process]:
+    found = []
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            while process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.01)
+            if module in process.cmdline():
+                found.append(process)
+    return found
 
 
 def _find(program: str) -> str | None:

@@ -1,6 +1,5 @@
 """Slates against the best fixed slate, and nightly rewards against live ones a day late."""
 
-import heapq
 from itertools import permutations
 from typing import Annotated, Literal
 
@@ -8,6 +7,7 @@ import numpy as np
 import typer
 
 from belated import Bandit
+from belated_sim.delays import DelayQueue
 
 Delivery = Literal["a day late", "nightly", "nightly with no mark"]
 
@@ -52,11 +52,10 @@ def regret_by_delivery(seed: int, delivery: Delivery, days: int, visits_a_day: i
         Bandit(seed=seed, replay=True, arms=list(range(_ITEMS))),
     )
     rates, regret = rng.beta(2, 16, (_SEGMENTS, _ITEMS)), 0.0
-    unsent: list[tuple[float, int, float]] = []
+    unsent = DelayQueue[tuple[float, int, float]]()
     for visit in range(days * visits_a_day):
         now = visit * _DAY / visits_a_day
-        while unsent and unsent[0][0] <= now:
-            sent_at, visitor, bought_at = heapq.heappop(unsent)
+        for sent_at, visitor, bought_at in unsent.pop_due(now):
             bandit.reward(subject=visitor, reward=1, occurred_at=bought_at, timestamp=sent_at)
         if delivery == "nightly" and visit % visits_a_day == 0:
             bandit.complete_through(now)
@@ -73,7 +72,7 @@ def regret_by_delivery(seed: int, delivery: Delivery, days: int, visits_a_day: i
             sent_at = (
                 bought_at + _DAY if delivery == "a day late" else (bought_at // _DAY + 1) * _DAY
             )
-            heapq.heappush(unsent, (sent_at, visit, bought_at))
+            unsent.put(sent_at, (sent_at, visit, bought_at))
     return regret
 
 

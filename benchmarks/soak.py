@@ -1,44 +1,42 @@
 """Whether a service's memory and its time to restart level off as the log grows."""
 
-import tempfile
 import time
-from collections import deque
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.box import MARKDOWN
 from rich.table import Table
 
+from belated_client import RewardRequest
 from belated_sim.cli import common
-from belated_sim.problems import Json
+from belated_sim.delays import DelayQueue
+from benchmarks.calls import LONG_SYNC_SECONDS, decide_all
 from benchmarks.footprint import sqlite_bytes
-from benchmarks.serving import Serving
+from benchmarks.servers import InspectedService, temporary_service
 from benchmarks.soak_traffic import Traffic
 
 _STAGES = 10
 _BATCH = 200
-_DELAY_BATCHES = 10  # between a decision and its reward
+_DELAY = 10 * _BATCH  # decisions between one and its reward
 
 
 class Soak:
-    def __init__(self, service: Serving, traffic: Traffic) -> None:
+    def __init__(self, service: InspectedService, traffic: Traffic) -> None:
         self._service, self._traffic = service, traffic
-        self._waiting: deque[list[Json]] = deque([[]] * _DELAY_BATCHES)
+        self._client, self._pending = service.connect(), DelayQueue[RewardRequest]()
         self.decisions = self.rewards = 0
 
     def run_until(self, decisions: int) -> list[str]:
         """Returns the rate, the most memory that each process had, and the learner's lag."""
         # Found once, so that a process that dies ends the soak instead of starting afresh.
-        processes = [self._service.child(module) for module in ("belated.api", "belated.worker")]
+        processes = [self._service.api_processes()[0], self._service.learner()]
         began, before, peaks = time.monotonic(), self.decisions, [0, 0]
         while self.decisions < decisions:
             self._send_batch()
             sizes = [process.memory_info().rss for process in processes]
             peaks = list(map(max, peaks, sizes))
         rate = (self.decisions - before) / (time.monotonic() - began)
-        bandits = self._service.call("GET", "/bandits")["bandits"]
-        lag = sum(bandit["stats"]["lag"] for bandit in bandits)
+        lag = self._lag()
         return [f"{figure:,.0f}" for figure in (rate, *(peak / 1e6 for peak in peaks), lag)]
 
     def restart(self, *, killed: bool) -> list[str]:
@@ -55,22 +53,26 @@ class Soak:
         began = time.monotonic()
         service.start()
         ready = time.monotonic()
-        service.sync(self._traffic.names[0])
-        synced, spent = time.monotonic(), service.child("belated.worker").cpu_times()
+        self._client.sync(self._traffic.names[0], timeout=LONG_SYNC_SECONDS)
+        synced, spent = time.monotonic(), service.learner().cpu_times()
         return [f"{s:.1f}" for s in (ready - began, synced - began, spent.user + spent.system)]
 
     def _send_batch(self) -> None:
-        body = {"requests": self._traffic.requests(_BATCH)}
-        answers = self._service.call("POST", "/decide/batch", body)["results"]
+        answers = decide_all(self._client, self._traffic.requests(_BATCH))
         self.decisions += len(answers)
-        self._waiting.append(self._traffic.rewards(answers))
-        if rewards := self._waiting.popleft():
-            self._service.call("POST", "/reward/batch", {"rewards": rewards})
+        for reward in self._traffic.rewards(answers):
+            self._pending.put(self.decisions + _DELAY, reward)
+        if rewards := self._pending.pop_due(self.decisions):
+            self._client.reward_batch(rewards)
             self.rewards += len(rewards)
+
+    def _lag(self) -> int:
+        bandits = self._client.request("GET", "/bandits")["bandits"]
+        return sum(bandit["stats"]["lag"] for bandit in bandits)
 
     def _catch_up(self) -> None:
         """So that a restart is not charged for a backlog from before it."""
-        while any(b["stats"]["lag"] for b in self._service.call("GET", "/bandits")["bandits"]):
+        while self._lag():
             time.sleep(2)
 
 
@@ -84,7 +86,7 @@ def main(
         "Decisions", "After", "Ready, s", "Synced, s", "Learner's CPU, s", box=MARKDOWN
     )
     traffic = Traffic(bandits)
-    with tempfile.TemporaryDirectory() as folder, Serving(Path(folder)) as service:
+    with temporary_service() as service:
         soak = Soak(service, traffic)
 
         def record(table: Table, *figures: str) -> None:
@@ -100,7 +102,7 @@ def main(
         common.out.print(memory, restarts)
         common.out.print(f"{soak.rewards:,} rewards, {len(traffic.offered):,} distinct arms")
         for tables in ("decisions", "rewards", "checkpoint*", "*"):
-            size = sqlite_bytes(Path(folder), tables) / soak.decisions
+            size = sqlite_bytes(service.data_dir, tables) / soak.decisions
             common.out.print(f"Bytes a decision in the tables named {tables}: {size:,.0f}")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from belated_client import Decision, RewardRequest
 from belated_sim.problems import Json
 
 ARMS = 100_000
@@ -26,7 +27,7 @@ class Traffic:
             {"bandit": name, "context": self._context(), "arms": self._arms()} for name in names
         ]
 
-    def rewards(self, answers: list[Json]) -> list[Json]:
+    def rewards(self, answers: list[Decision]) -> list[RewardRequest]:
         """One decision in ten pays, or more once the better half of the categories is found."""
         return [
             {"decision_id": answer["decision_id"], "reward": 1}

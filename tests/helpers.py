@@ -1,13 +1,12 @@
 """Small worlds, and ways to read an answer."""
 
-import heapq
-
 import numpy as np
 import orjson
 
 from belated.domain.events import Decided, Rewarded
 from belated.learning.lessons import Lesson
 from belated.models.reward_scale import RewardScale
+from belated_sim.delays import DelayQueue
 
 
 def estimates(answer):
@@ -36,14 +35,14 @@ def lesson(rows, head_count):
 
 def play(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):
     """Plays a replay bandit. `reward(request, arm)` is None for an outcome that goes unreported."""
-    pending = []
+    pending = DelayQueue()
     for now in range(start, start + rounds):
         asked = request()
         answer = bandit.decide(**asked, timestamp=now)
         if (value := reward(asked, answer["arm"])) is not None:
-            heapq.heappush(pending, (now + delay(), now, answer["decision_id"], value))
-        while pending and pending[0][0] <= now:
-            due, _, decision_id, value = heapq.heappop(pending)
+            due = now + delay()
+            pending.put(due, (due, answer["decision_id"], value))
+        for due, decision_id, value in pending.pop_due(now):
             bandit.reward(decision_id, value, timestamp=due)
         if (now + 1) % sync_every == 0:
             bandit.sync()

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from belated_sim.local_service import free_port
+from belated_sim.servers import free_port
 from tests.servers import require
 from tests.test_docs import snippets
 
@@ -116,7 +116,7 @@ def test_with_the_service_down_the_fallback_is_shown_and_a_reward_fails(caller):
 def test_a_frozen_service_is_not_waited_for_and_counts_the_reward_once(caller, service, name):
     service.decide(name, decision_id=name)
     reward = (service.url, "reward", name, "order", 3, time.time())
-    [api] = service.children("belated.api")
+    [api] = service.api_processes()
     api.suspend()
     try:
         assert (

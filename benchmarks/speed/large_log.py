@@ -12,34 +12,31 @@ from sqlalchemy import Select, Text, cast, func, insert, literal, select, true, 
 from belated.store.db import tables
 from belated.store.db.database import Database, connect
 from belated.store.state import bandits
-from benchmarks.servers import Postgres
-from benchmarks.speed.measures import CONNECTIONS, ROUNDS, trained, visits
-from benchmarks.speed.traffic import load, post
+from benchmarks.servers import Postgres, temporary_service
+from benchmarks.speed.measures import CONNECTIONS, ROUNDS, visits
+from benchmarks.speed.traffic import load, train
 
 _LOG = tables.decisions
 _ROWS_AT_ONCE = 100_000
 
 
 def with_a_large_log(seconds: int, rows: int) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield "SQLite: " + _compare([(Path(folder, name), None) for name in "ab"], seconds, rows)
+    yield "SQLite: " + _compare(["", ""], seconds, rows)
     with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)) as server:
-        stores = [(Path(folder, name), server.new_database()) for name in "ab"]
-        yield "PostgreSQL: " + _compare(stores, seconds, rows)
+        yield "PostgreSQL: " + _compare([server.new_database() for _ in "ab"], seconds, rows)
 
 
-def _compare(stores: Sequence[tuple[Path, str | None]], seconds: int, rows: int) -> str:
+def _compare(database_urls: Sequence[str], seconds: int, rows: int) -> str:
     with ExitStack() as stack:
-        clients = [
-            stack.enter_context(trained(f"--data-dir={folder}", f"--database-url={url or ''}"))
-            for folder, url in stores
-        ]
-        for client in clients:
-            post(client, "/decide", {"arms": ["a"]})
-            post(client, "/bandits/default/pause")
-        with closing(connect(*stores[1])) as database:
+        services = [stack.enter_context(temporary_service(database_url=u)) for u in database_urls]
+        for service in services:
+            with service.connect() as client:
+                train(client, np.random.default_rng(0))
+                client.decide(arms=["a"])
+                client.request("POST", "/bandits/default/pause")
+        with closing(connect(services[1].data_dir, database_urls[1] or None)) as database:
             _fill(database, rows)
-        bodies, urls = visits(), [f"{client.base_url}/decide" for client in clients]
+        bodies, urls = visits(), [f"{service.url}/decide" for service in services]
         rates = [
             [load(url, bodies, CONNECTIONS, seconds).rate for url in urls] for _ in range(ROUNDS)
         ]

@@ -11,22 +11,21 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
-import httpx
 import numpy as np
 
-from belated_sim.local_service import free_port, local_service, wait_until_ready
-from benchmarks.speed.traffic import Json, Result, load, post, train, visit
+from belated_client import Client
+from belated_sim.servers import Server, free_port
+from benchmarks.calls import decide_all
+from benchmarks.servers import temporary_service
+from benchmarks.speed.traffic import Json, Result, load, train, visit
 
 CONNECTIONS = 32
 ROUNDS = 3
 
 
 @contextmanager
-def trained(*options: str, features: int = 20) -> Iterator[httpx.Client]:
-    with (
-        local_service(*options) as url,
-        httpx.Client(base_url=url, timeout=90, trust_env=False) as client,
-    ):
+def trained(features: int = 20) -> Iterator[Client]:
+    with temporary_service() as service, service.connect() as client:
         train(client, np.random.default_rng(0), features)
         yield client
 
@@ -36,12 +35,12 @@ def visits(count: int = 2000, arms: int = 10, features: int = 20) -> list[Json]:
     return [visit(rng, arms, features) for _ in range(count)]
 
 
-def settled(
-    client: httpx.Client, path: str, bodies: list[Json], connections: int, seconds: int
+def load_then_sync(
+    client: Client, url: str, bodies: list[Json], connections: int, seconds: int
 ) -> Result:
-    """Syncs afterwards, so that the learner's backlog weighs on nothing that follows."""
-    result = load(str(client.base_url.join(path)), bodies, connections, seconds)
-    post(client, "/bandits/default/sync")
+    """The sync keeps the learner's backlog from weighing on what follows."""
+    result = load(url, bodies, connections, seconds)
+    client.sync()
     return result
 
 
@@ -51,14 +50,14 @@ def beside_vowpal_wabbit(seconds: int) -> Iterator[str]:
         client = stack.enter_context(trained())
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         urls = {
-            "belated": str(client.base_url),
+            "belated": str(client.http.base_url),
             "Vowpal Wabbit, logged": stack.enter_context(_peer(JOURNAL=f"{folder}/journal")),
             "Vowpal Wabbit, no log": stack.enter_context(_peer()),
         }
         runs: dict[str, list[list[float]]] = {name: [] for name in urls}
         for name in list(urls) * ROUNDS:
             busy, alone = (
-                settled(client, f"{urls[name]}/decide", bodies, n, seconds)
+                load_then_sync(client, f"{urls[name]}/decide", bodies, n, seconds)
                 for n in (CONNECTIONS, 1)
             )
             runs[name].append([busy.rate, busy.p99_ms, alone.median_ms])
@@ -71,12 +70,12 @@ def with_rewards(seconds: int) -> Iterator[str]:
     """How long after a reward is acknowledged a decision comes from a model that has it."""
     bodies, waits = visits(), []
     with trained() as client, ThreadPoolExecutor(1) as pool:
-        url = str(client.base_url.join("/decide"))
+        url = str(client.http.base_url.join("/decide"))
         loading = pool.submit(load, url, bodies, CONNECTIONS, 15 * seconds, rewarding=True)
         while not loading.done():
-            stats = client.get("/bandits/default").json()["stats"]
+            stats = client.get_bandit("default")["stats"]
             began, head = time.monotonic(), stats["model_version"] + stats["lag"]
-            while post(client, "/decide", bodies[0])["model_version"] < head:
+            while client.decide(**bodies[0])["model_version"] < head:
                 time.sleep(0.05)
             waits.append(time.monotonic() - began)
             time.sleep(0.1)
@@ -89,25 +88,27 @@ def with_rewards(seconds: int) -> Iterator[str]:
 def by_size(seconds: int) -> Iterator[str]:
     for features, sizes in {20: (10, 100, 1000), 80: (10,), 320: (10,)}.items():
         with trained(features=features) as client:
-            client.post("/bandits/default/pause").raise_for_status()
+            client.request("POST", "/bandits/default/pause")
             for arms in sizes:
-                result = load(f"{client.base_url}/decide", visits(100, arms, features), 1, seconds)
+                result = load(
+                    f"{client.http.base_url}/decide", visits(100, arms, features), 1, seconds
+                )
                 yield f"{arms:,} arms, {features} features: a median of {result.median_ms:.1f} ms"
 
 
 def in_batches(seconds: int) -> Iterator[str]:
     """With learning paused, so that each run meets the same model."""
     with trained() as client:
-        client.post("/bandits/default/pause").raise_for_status()
-        batches = (post(client, "/decide/batch", {"requests": visits(1000)}) for _ in range(40))
-        ids = [answer["decision_id"] for batch in batches for answer in batch["results"]]
+        client.request("POST", "/bandits/default/pause")
+        batches = (decide_all(client, visits(1000)) for _ in range(40))
+        ids = [str(answer["decision_id"]) for batch in batches for answer in batch]
         for route, key, size in (("decide", "requests", 100), ("reward", "rewards", 1000)):
             rates = []
             for run, (per_call, connections) in enumerate([(1, 1), (1, CONNECTIONS), (size, 1)]):
                 items = visits() if route == "decide" else _new_rewards(ids, run, 40_000 * seconds)
                 calls = [{key: items[i : i + size]} for i in range(0, len(items), size)]
                 path, bodies = (f"/{route}/batch", calls) if per_call > 1 else (f"/{route}", items)
-                result = load(f"{client.base_url}{path}", bodies, connections, seconds)
+                result = load(f"{client.http.base_url}{path}", bodies, connections, seconds)
                 rates.append(f"{per_call * result.rate:,.0f}")
             yield "/{}: {} a second alone, {} side by side, {} in batches".format(route, *rates)
 
@@ -130,10 +131,10 @@ def _new_rewards(ids: list[str], run: int, count: int) -> list[Json]:
 def _peer(**variables: str) -> Iterator[str]:
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.speed.peer:create_app"]
-    with subprocess.Popen(
-        [*command, f"--port={port}", "--log-level=error"], env=os.environ | variables
-    ) as process:
-        try:
-            yield wait_until_ready(f"http://127.0.0.1:{port}", process)
-        finally:
-            process.kill()
+    url, flags = f"http://127.0.0.1:{port}", [f"--port={port}", "--log-level=error"]
+    with (
+        Server([*command, *flags], env=os.environ | variables),
+        Client(url, trust_env=False) as peer,
+    ):
+        peer.request("GET", "/readyz", timeout=60)  # retried until it listens
+        yield url

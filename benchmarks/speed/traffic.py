@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 import orjson
+
+from belated_client import Client
+from benchmarks.calls import decide_all
 
 Json = dict[str, Any]
 
@@ -70,18 +72,13 @@ def pays(asked: Json, arm: str) -> bool:
     return (asked["context"]["x0"] > 0) == (int(arm.removeprefix("offer-")) % 8 < 3)
 
 
-def post(client: httpx.Client, path: str, body: Json | None = None) -> Any:
-    return client.post(path, json=body).raise_for_status().json()
-
-
-def train(client: httpx.Client, rng: np.random.Generator, features: int = 20) -> None:
+def train(client: Client, rng: np.random.Generator, features: int = 20) -> None:
     for _ in range(10):
         visits = [visit(rng, features=features) for _ in range(300)]
-        answers = post(client, "/decide/batch", {"requests": visits})["results"]
+        answers = decide_all(client, visits)
         paid = [a for asked, a in zip(visits, answers, strict=True) if pays(asked, a["arm"])]
-        rewards = [{"decision_id": answer["decision_id"], "reward": 1} for answer in paid]
-        post(client, "/reward/batch", {"rewards": rewards})
-        post(client, "/bandits/default/sync")
+        client.reward_batch({"decision_id": answer["decision_id"], "reward": 1} for answer in paid)
+        client.sync()
 
 
 def load(

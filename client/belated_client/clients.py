@@ -47,22 +47,20 @@ class _BaseClient(Generic[Http]):
         return Attempts(call, usual if call.timeout is None else call.timeout, retry=self._retry)
 
 
-def _blocking(route: Callable[P, Call[T] | T]) -> Callable[Concatenate["Client", P], T]:
+def _blocking(route: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T]:
     @wraps(route, assigned=("__name__", "__doc__"))
     def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        call = route(*args, **kwargs)
-        return client._send(call) if isinstance(call, Call) else call
+        return client._send(route(*args, **kwargs))
 
     return method
 
 
 def _awaitable(
-    route: Callable[P, Call[T] | T],
+    route: Callable[P, Call[T]],
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
     @wraps(route, assigned=("__name__", "__doc__"))
     async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        call = route(*args, **kwargs)
-        return await client._send(call) if isinstance(call, Call) else call
+        return await client._send(route(*args, **kwargs))
 
     return method
 
@@ -95,6 +93,8 @@ class Client(_BaseClient[httpx.Client]):
         self.http.close()
 
     def _send(self, call: Call[T]) -> T:
+        if call.skipped is not None:
+            return call.skipped
         attempts = self._attempts(call)
         while True:
             try:
@@ -134,6 +134,8 @@ class AsyncClient(_BaseClient[httpx.AsyncClient]):
         await self.http.aclose()
 
     async def _send(self, call: Call[T]) -> T:
+        if call.skipped is not None:
+            return call.skipped
         attempts = self._attempts(call)
         while True:
             try:

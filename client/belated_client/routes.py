@@ -34,6 +34,7 @@ class Call(Generic[T]):
     timeout: float | None = None  # in place of the client's
     fallback: T | None = None  # the result if the service is unavailable
     expects_json: bool = True
+    skipped: T | None = None  # the result, if nothing needs to be sent
 
 
 def escape(name: Id) -> str:
@@ -48,9 +49,9 @@ def decide(
     timeout: float | None = None,
     **fields: Unpack[DecideFields],
 ) -> Call[Decision]:
-    """Chooses an arm. If the service is unavailable, it is `fallback`: an arm, or a slate's arms."""
+    """Chooses an arm. With the service unavailable it is `fallback`: an arm, or a slate's."""
     body = _with_id({"bandit": bandit, **fields})
-    instead = None if fallback is None else _fallback_decision(fallback, "slots" in fields)
+    instead = None if fallback is None else _fallback_decision(fallback, bool(fields.get("slots")))
     return Call("POST", "/decide", body, _decision, timeout=timeout, fallback=instead)
 
 
@@ -68,12 +69,10 @@ def decide_batch(requests: Iterable[DecideRequest]) -> Call[list[Decision | ApiE
     return Call("POST", "/decide/batch", {"requests": list(map(_with_id, requests))}, parse)
 
 
-def reward(
-    decision_id: Id | None, reward: float, **fields: Unpack[RewardFields]
-) -> Call[Receipt] | Receipt:
+def reward(decision_id: Id | None, reward: float, **fields: Unpack[RewardFields]) -> Call[Receipt]:
     """Reports a decision's reward. A fallback has no id, and nothing is sent for it."""
     if decision_id is None:
-        return {"status": "skipped"}
+        return Call("POST", "/reward", skipped={"status": "skipped"})
     return Call("POST", "/reward", {"decision_id": decision_id, "reward": reward, **fields})
 
 
@@ -81,7 +80,7 @@ def reward_subject(
     bandit: str, subject: Id, reward: float, **fields: Unpack[RewardFields]
 ) -> Call[Receipt]:
     """Reports a reward for the last decision that the subject saw."""
-    body: RewardRequest = {"bandit": bandit, "subject": subject, "reward": reward, **fields}
+    body = {"bandit": bandit, "subject": subject, "reward": reward, **fields}
     return Call("POST", "/reward", body, idempotent=_is_idempotent(body))
 
 
@@ -103,15 +102,12 @@ def reward_batch(
     return Call("POST", "/reward/batch", body, parse, idempotent=all(map(_is_idempotent, sent)))
 
 
-_Activation = Literal["activated", "duplicate", "skipped"]
-
-
 def activate(
     decision_id: Id | None, *, timestamp: Time | None = None
-) -> Call[_Activation] | _Activation:
+) -> Call[Literal["activated", "duplicate", "skipped"]]:
     """Says that a deferred decision was seen. Nothing is sent for a fallback."""
     if decision_id is None:
-        return "skipped"
+        return Call("POST", "/decisions", skipped="skipped")
     path = f"/decisions/{escape(decision_id)}/activate"
     return Call("POST", path, {"timestamp": timestamp}, lambda answer: answer["status"])
 
@@ -196,6 +192,6 @@ def _is_for_fallback(reward: RewardRequest) -> bool:
     return reward.get("decision_id", "") is None and reward.get("subject") is None
 
 
-def _is_idempotent(reward: RewardRequest) -> bool:
+def _is_idempotent(reward: Mapping[str, Any]) -> bool:
     """With only a subject to go by, a second attempt could credit a newer decision as well."""
     return any(reward.get(field) is not None for field in ("decision_id", "reward_id"))

@@ -1,11 +1,32 @@
-"""How many rounds a reward takes to arrive."""
+"""How many rounds a reward takes to arrive, and a queue that holds it until then."""
 
+import heapq
+import itertools
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
+
+
+class DelayQueue(Generic[T]):
+    """Holds rewards until they are due. Those due together come in the order they were put."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, T]] = []
+        self._order = itertools.count()
+
+    def put(self, due: float, reward: T) -> None:
+        heapq.heappush(self._heap, (due, next(self._order), reward))
+
+    def pop_due(self, now: float) -> list[T]:
+        due = []
+        while self._heap and self._heap[0][0] <= now:
+            due.append(heapq.heappop(self._heap)[2])
+        return due
 
 
 class Shape(StrEnum):

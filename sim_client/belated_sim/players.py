@@ -1,21 +1,19 @@
 """The two ways to reach a bandit: over HTTP, or in this process."""
 
 import re
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
-import httpx
-import orjson
-
 import belated
-from belated_sim.errors import SimulationError
-from belated_sim.local_service import local_service
+from belated_client import Client
 from belated_sim.problems import Json
+from belated_sim.servers import LocalService
 
 _BATCH_ITEMS = 1_000
-_TIMEOUT_SECONDS = 90  # longer than a sync may take
 
 
 class Player(Protocol):
@@ -47,36 +45,19 @@ class InProcessPlayer:
 
 
 class HttpPlayer:
-    def __init__(self, client: httpx.Client, name: str, settings: Json) -> None:
+    def __init__(self, client: Client, name: str, settings: Json) -> None:
         self._client, self._name = client, name
-        self._call("PUT", f"/bandits/{name}", settings)
+        client.put_bandit(name, **settings)
 
     def decide(self, request: Json) -> Json:
-        return self._call("POST", "/decide", {"bandit": self._name, **request})
+        return dict(self._client.decide(self._name, **request))
 
-    def reward(self, reports: Sequence[Json]) -> None:
+    def reward(self, reports: Sequence[Any]) -> None:
         for start in range(0, len(reports), _BATCH_ITEMS):
-            self._call("POST", "/reward/batch", {"rewards": reports[start : start + _BATCH_ITEMS]})
+            self._client.reward_batch(reports[start : start + _BATCH_ITEMS])
 
     def sync(self) -> None:
-        self._call("POST", f"/bandits/{self._name}/sync")
-
-    def delete(self) -> None:
-        self._call("DELETE", f"/bandits/{self._name}")
-
-    def _call(self, method: str, path: str, body: Json | None = None) -> Any:
-        content = None if body is None else orjson.dumps(body)
-        headers = {"Content-Type": "application/json"}
-        try:
-            response = self._client.request(method, path, content=content, headers=headers)
-            answer = orjson.loads(response.content or b"{}")
-        except (httpx.HTTPError, orjson.JSONDecodeError) as error:
-            problem = f"No answer from belated at {self._client.base_url}: {error}"
-            raise SimulationError(problem) from error
-        if not response.is_success:
-            detail = answer.get("detail", response.reason_phrase)
-            raise SimulationError(f"{method} {path} answered {response.status_code}: {detail}")
-        return answer
+        self._client.sync(self._name)
 
 
 @contextmanager
@@ -88,17 +69,18 @@ def connect(
         yield InProcessPlayer
         return
     with ExitStack() as stack:
-        address = url or stack.enter_context(local_service())
-        headers = {"Authorization": f"Bearer {key}"} if key else None
-        client = httpx.Client(
-            base_url=address, headers=headers, timeout=_TIMEOUT_SECONDS, trust_env=bool(url)
-        )
-        stack.enter_context(client)
+        if url:
+            client = stack.enter_context(Client(url, key, timeout=90))
+            client.request("GET", "/healthz", timeout=3)  # so that a wrong URL fails soon
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="belated-")))
+            service = stack.enter_context(LocalService(folder, quiet=True))
+            client = stack.enter_context(service.connect())
 
         def new_player(settings: Json) -> Player:
-            player = HttpPlayer(client, _bandit_name(settings["policy"]), settings)
+            player = HttpPlayer(client, name := _bandit_name(settings["policy"]), settings)
             if url and not keep:
-                stack.callback(player.delete)
+                stack.callback(client.delete_bandit, name)
             return player
 
         yield new_player

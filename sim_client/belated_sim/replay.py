@@ -1,6 +1,5 @@
 """One run: a player meets a problem round by round, and hears of its rewards late."""
 
-import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated_sim.delays import Delay
+from belated_sim.delays import Delay, DelayQueue
 from belated_sim.players import Player
 from belated_sim.problems import Json, Problem
 
@@ -40,7 +39,7 @@ class Game:
     def play(self, player: Player, seed: int) -> Iterator[Step]:
         """One seed gives every player the same rounds and delays."""
         problem_rng, delay_rng = np.random.default_rng(seed).spawn(2)
-        pending: list[tuple[int, int, Json]] = []
+        pending = DelayQueue[Json]()
         for now, this in zip(range(self.rounds), self.problem.rounds(problem_rng), strict=False):
             request = {"context": this.context, "arms": this.arms, "top": 1, **self._at(now)}
             answer = player.decide(request)
@@ -50,22 +49,15 @@ class Game:
             if delay is not None and (reward or not self.successes_only):
                 due = now + math.ceil(delay * this.slowness.get(arm, 1))
                 report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
-                heapq.heappush(pending, (due, now, report))
+                pending.put(due, report)
 
             if self.live:
-                player.reward(_arrived(pending, now))
+                player.reward(pending.pop_due(now))
             elif (now + 1) % self.sync_every == 0:
-                player.reward(_arrived(pending, now))
+                player.reward(pending.pop_due(now))
                 player.sync()
             best = max(this.means.values())
             yield Step(best - this.means[arm], best)
 
     def _at(self, round_number: int) -> Json:
         return {} if self.live else {"timestamp": START + round_number}
-
-
-def _arrived(pending: list[tuple[int, int, Json]], now: int) -> list[Json]:
-    reports = []
-    while pending and pending[0][0] <= now:
-        reports.append(heapq.heappop(pending)[2])
-    return reports

@@ -3,11 +3,10 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 from tests.service import Service
 
-SCHEMATHESIS = str(Path(sys.executable).with_name("schemathesis"))
+SCHEMATHESIS = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"]
 
 CONFIG = """
 suppress-health-check = ["all"]
@@ -35,7 +34,7 @@ def test_every_answer_fits_the_contract_and_none_is_a_server_error(tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     with Service(tmp_path / "data", sync_timeout_seconds=0.2) as service:
         flags = ["--report", "har", "--report-har-path", "calls.har"]
-        command = [SCHEMATHESIS, "run", f"{service.url}/openapi.json", *flags]
+        command = [*SCHEMATHESIS, "run", f"{service.url}/openapi.json", *flags]
         assert subprocess.run(command, cwd=tmp_path).returncode == 0
 
     # A run in which everything was refused would have passed too.

@@ -1,4 +1,3 @@
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -23,9 +22,7 @@ def test_counts_are_exact_across_workers_and_survive_one_being_killed(request, t
     url = request.getfixturevalue("postgres_url") if store == "postgresql" else ""
     with Service(tmp_path, workers=2, database_url=url) as service:
         declared = {family.name for family in families(service)}
-        service.client = httpx.Client(
-            base_url=service.url, headers={"Connection": "close"}, timeout=90, trust_env=False
-        )
+        service.client.headers["Connection"] = "close"  # so that both processes get calls
         service.put("b", policy="lin-ucb", missing_reward=None, min_exploration=1)
         odd = 'a "quoted" \\ arm'
         for number in range(40):
@@ -43,9 +40,9 @@ def test_counts_are_exact_across_workers_and_survive_one_being_killed(request, t
         service.teach("b", {odd: 5}, count=10, arms=[odd])
         service.decide("b", arms=[odd])
         service.sync("b")
-        victim = service.children("belated.api")[0]
+        victim = service.api_processes()[0]
         victim.kill()
-        eventually(lambda: victim not in service.children("belated.api"))
+        eventually(lambda: victim not in service.api_processes())
 
         scraped = families(service)
     assert {family.name for family in scraped} == declared

@@ -12,7 +12,7 @@ ODD_NAMES = [*MARKUP, "__proto__", "constructor", "W" * 256]
 
 @pytest.fixture(scope="module")
 def shop(service):
-    run_shop(service.client, decisions=3000, syncs=3)
+    run_shop(service.api, decisions=3000, syncs=3)
     return service
 
 

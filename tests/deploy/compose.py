@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import yaml
 
-from belated_sim.local_service import free_port
+from belated_sim.servers import free_port
 from tests.service import eventually
 
 ROOT = Path(__file__).parent.parent.parent

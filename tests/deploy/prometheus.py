@@ -1,13 +1,12 @@
 """The committed rules, and a real Prometheus to ask."""
 
-import signal
-import subprocess
 from contextlib import suppress
 
 import httpx
 import yaml
 
-from benchmarks.servers import Server
+from belated_sim.servers import free_port
+from benchmarks.servers import InstalledServer
 from tests.deploy.compose import ROOT
 
 FOLDER = ROOT / "deploy/prometheus"
@@ -18,16 +17,15 @@ RULES = [
 ]
 
 
-class Prometheus(Server):
+class Prometheus(InstalledServer):
     program = "prometheus"
-    stop_signal = signal.SIGTERM
 
-    def _spawn(self, **options):
+    def __init__(self, folder):
+        self.port = free_port()
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-        address = f"--web.listen-address=127.0.0.1:{self.port}"
-        return subprocess.Popen([self.program, *flags, address], **options)
+        super().__init__(folder, [*flags, f"--web.listen-address=127.0.0.1:{self.port}"])
 
-    def _answers(self):
+    def is_ready(self):
         return is_ready(self.port)
 
 

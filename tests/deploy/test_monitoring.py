@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import yaml
 
-from belated_sim.local_service import free_port
+from belated_sim.servers import free_port
 from tests import lifted
 from tests.deploy.compose import ROOT
 from tests.deploy.prometheus import FOLDER, RULES, Prometheus, ask, query

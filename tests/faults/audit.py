@@ -8,8 +8,9 @@ import pytest
 from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.store.state import checkpoints
 from belated.worker.follower import State
-from benchmarks.cluster import is_alive, wait_for
+from belated_sim.servers import wait_for
 from benchmarks.load import PAYS, SPREAD, Load
+from benchmarks.servers import kill_all
 from tests.helpers import estimates
 
 SPARE_VISITS = 20  # made at full pace after the last one that a test waited for
@@ -43,10 +44,8 @@ class Trial(Load):
         wait_for(is_met)
 
     def kill(self, *processes):
-        for process in processes:
-            process.kill()
-            self.survivors.discard(process)
-        wait_for(lambda: not any(map(is_alive, processes)))
+        kill_all(processes)
+        self.survivors.difference_update(processes)
 
     def statuses(self):
         return {call.status for call in self.calls}
@@ -78,10 +77,10 @@ def audit(trial):
 
 
 def assert_logged_once(cluster, visits):
-    with cluster.new_client() as client:
+    with cluster.service.connect() as client:
         for visit in visits:
-            record = cluster.call("GET", f"/decisions/{visit.answer['decision_id']}", client=client)
-            assert visit.answer.items() <= record.items()
+            record = client.request("GET", f"/decisions/{visit.answer['decision_id']}")
+            assert visit.answer.items() <= (record | {"fallback": False}).items()
             assert [each["value"] for each in record["rewards"]] == [visit.reward]
             assert record["reward"] == visit.reward
 
@@ -97,12 +96,12 @@ def assert_learned_once(cluster, bandit, visits):
 
 
 def assert_every_worker_serves_what_was_learned(cluster, bandit):
-    version = cluster.sync(bandit)
-    for worker in cluster.workers():
+    version = cluster.api.sync(bandit)
+    for worker in cluster.api_processes():
         client = cluster.client_of(worker)
 
         def fresh_answer(client=client):
-            answer = cluster.call("POST", "/decide", {"bandit": bandit}, client)
+            answer = client.decide(bandit)
             return answer["model_version"] >= version and answer
 
         assert estimates(wait_for(fresh_answer)) == pytest.approx(PAYS, abs=2 * SPREAD)
@@ -112,7 +111,7 @@ def assert_every_worker_serves_what_was_learned(cluster, bandit):
 def checkpoint_of_everything(cluster, bandit):
     bandit_id = cluster.bandit_id(bandit)
     [(head,)] = cluster.query("SELECT head FROM bandits WHERE id = :id", id=bandit_id)
-    cluster.sync(bandit)
+    cluster.api.sync(bandit)
 
     def newest():
         # One that is pruned while it is being read is unreadable.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.cluster import on_servers, on_sqlite
+from benchmarks.cluster import postgres_cluster, sqlite_cluster
 from benchmarks.servers import Postgres, Redis
 from tests.servers import require
 
@@ -10,7 +10,7 @@ from tests.servers import require
 @pytest.fixture(scope="package")
 def hasty():
     """Variables that make takeovers and checkpoints come soon."""
-    return {"BELATED_LEASE_SECONDS": "3", "BELATED_CHECKPOINT_SECONDS": "0.3"}
+    return {"lease_seconds": 3, "checkpoint_seconds": 0.3}
 
 
 @pytest.fixture(scope="package")
@@ -21,13 +21,13 @@ def servers_are_installed():
 
 @pytest.fixture(scope="package")
 def shared_embedded(hasty):
-    with on_sqlite(**hasty) as cluster:
+    with sqlite_cluster(**hasty) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="package")
 def shared_distributed(hasty, servers_are_installed):
-    with on_servers(**hasty) as cluster:
+    with postgres_cluster(**hasty) as cluster:
         yield cluster
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.cluster import on_servers
+from benchmarks.cluster import postgres_cluster
 from tests.faults.audit import under_load
 from tests.servers import require
 
@@ -22,7 +22,8 @@ def test_the_clock_steps_forward_and_back(tmp_path, hasty, servers_are_installed
     source = Path(__file__).with_name("shifted_clock.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
 
-    with on_servers(LD_PRELOAD=str(library), CLOCK_SHIFT=str(shift), **hasty) as cluster:
+    preload = {"LD_PRELOAD": str(library), "CLOCK_SHIFT": str(shift)}
+    with postgres_cluster(env=preload, **hasty) as cluster:
         with under_load(cluster) as trial:
             for seconds in (DAY, -DAY, 0):
                 shift.write_text(str(seconds))

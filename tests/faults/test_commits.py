@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.cluster import on_servers
+from benchmarks.cluster import postgres_cluster
 from tests.faults.audit import under_load
 from tests.faults.proxy import Proxy
 
@@ -16,7 +16,7 @@ def proxy(postgres):
 @pytest.fixture(scope="module")
 def proxied(postgres, proxy, hasty, servers_are_installed):
     url = postgres.new_database().replace(f":{postgres.port}/", f":{proxy.port}/")
-    with on_servers(learners=1, BELATED_DATABASE_URL=url, **hasty) as cluster:
+    with postgres_cluster(learners=1, database_url=url, **hasty) as cluster:
         yield cluster
 
 

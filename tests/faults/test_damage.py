@@ -3,7 +3,7 @@
 import redis
 from sqlalchemy import text
 
-from benchmarks.cluster import wait_for
+from belated_sim.servers import wait_for
 from tests.faults.audit import Trial, audit, checkpoint_of_everything, under_load
 
 NO_DAMAGE = {"log_row": 0, "snapshot": 0, "checkpoint": 0}
@@ -35,8 +35,8 @@ def test_a_snapshot_is_corrupt(cluster):
     bandit = trial.bandits[0]
     checkpoint_of_everything(cluster, bandit)
     damage_snapshots(cluster, cluster.bandit_id(bandit))
-    trial.kill(*cluster.workers())  # so that it has to be read
-    assert cluster.call("GET", f"/bandits/{bandit}")["stats"]["model_version"] > 0
+    trial.kill(*cluster.api_processes())  # so that it has to be read
+    assert cluster.stats(bandit)["model_version"] > 0
     with trial:
         trial.await_new_models()
     cluster.start()
@@ -65,14 +65,14 @@ def test_every_checkpoint_is_corrupt(distributed):
 def test_a_log_row_is_corrupt(cluster):
     with under_load(cluster) as trial:
         bandit = trial.bandits[1]
-        cluster.call("POST", f"/bandits/{bandit}/pause")  # so that it is not learned in time
+        cluster.pause(bandit)  # so that it is not learned in time
         trial.go_on()
-        victim = trial.visit(cluster.client, trial.new_request(bandit))
+        victim = trial.visit(cluster.api, trial.new_request(bandit))
         decision_id = victim.answer["decision_id"]
         overwrite(cluster, "UPDATE decisions SET context = '{\"n' WHERE id = :id", id=decision_id)
         trial.visits.append(victim)
         trial.unreadable.add(decision_id)
-        cluster.call("POST", f"/bandits/{bandit}/resume")
+        cluster.resume(bandit)
     assert cluster.stats(bandit)["set_aside"] == NO_DAMAGE | {"log_row": 1}
-    assert cluster.client.get(f"/decisions/{decision_id}").status_code == 410
+    assert cluster.api.http.get(f"/decisions/{decision_id}").status_code == 410
     assert trial.statuses() == {200}

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from benchmarks.cluster import wait_for
+from belated_sim.servers import wait_for
 from tests.faults.audit import under_load
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux limits a running process")
@@ -29,9 +29,9 @@ def test_the_disk_is_full_for_longer_than_a_lease(embedded):
 
     with under_load(embedded) as trial:
         with no_room_for(embedded.processes()):
-            wait_for(lambda: refusals() >= 160)  # at most 40 a second
-            assert embedded.client.get("/readyz").status_code == 503
+            wait_for(lambda: refusals() >= 20)  # Four callers each retry once a second at most.
+            assert embedded.api.http.get("/readyz").status_code == 503
             decision_id = trial.visits[0].answer["decision_id"]
-            assert embedded.client.get(f"/decisions/{decision_id}").status_code == 200
-        wait_for(embedded.is_ready)
+            assert embedded.api.http.get(f"/decisions/{decision_id}").status_code == 200
+        wait_for(embedded.service.is_ready)
     assert trial.statuses() == {200, 503}

@@ -2,7 +2,8 @@
 
 import time
 
-from benchmarks.cluster import frozen, wait_for
+from belated_sim.servers import wait_for
+from benchmarks.servers import suspended
 from tests.faults.audit import under_load
 
 NEWEST_CHECKPOINT = "SELECT complete FROM checkpoints WHERE bandit_id = :id ORDER BY id DESC"
@@ -10,8 +11,8 @@ NEWEST_CHECKPOINT = "SELECT complete FROM checkpoints WHERE bandit_id = :id ORDE
 
 def test_each_api_worker_is_killed_in_turn(cluster):
     with under_load(cluster) as trial:
-        for worker in cluster.workers():
-            with frozen(worker):
+        for worker in cluster.api_processes():
+            with suspended(worker):
                 time.sleep(1)  # Its callers are then in the middle of a call.
                 trial.kill(worker)
             trial.go_on()
@@ -32,7 +33,7 @@ def test_a_learner_is_killed_in_the_middle_of_a_checkpoint(cluster):
 
     def kill_if_writing():
         if is_writing() and (learner := cluster.learner_of(bandit)):
-            with frozen(learner):
+            with suspended(learner):
                 if is_writing():
                     trial.kill(learner)
                     return True

@@ -11,12 +11,12 @@ def assert_all_are_answered(cluster, name, shapes):
     decisions = 0
     with under_load(cluster) as trial:
         for shape in shapes:
-            answer = send(cluster.client, *encode(shape, name)).json()
+            answer = send(cluster.api, *encode(shape, name))
             results = answer.get("results", [answer])
             assert all("arm" in each for each in results), shape
             decisions += len(results)
         assert cluster.stats(name)["decisions"] == decisions
-        cluster.call("DELETE", f"/bandits/{name}")
+        cluster.api.delete_bandit(name)
     assert trial.statuses() == {200}
 
 

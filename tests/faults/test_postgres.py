@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.cluster import wait_for
+from belated_sim.servers import wait_for
 from tests.faults.audit import under_load
 
 
@@ -12,8 +12,8 @@ def test_postgres_is_restarted(distributed, how):
         getattr(distributed.postgres, how)()
         try:
             wait_for(lambda: 503 in trial.statuses())
-            assert distributed.client.get("/readyz").status_code == 503
-            assert distributed.client.get("/healthz").status_code == 200
+            assert distributed.api.http.get("/readyz").status_code == 503
+            assert distributed.api.http.get("/healthz").status_code == 200
         finally:
             distributed.postgres.start()
-        wait_for(distributed.is_ready)
+        wait_for(distributed.service.is_ready)

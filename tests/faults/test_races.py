@@ -10,12 +10,14 @@ ROUNDS = 30
 
 def race(clients, path, bodies):
     with ThreadPoolExecutor(len(clients)) as pool:
-        return list(pool.map(lambda client, body: client.post(path, json=body), clients, bodies))
+        return list(
+            pool.map(lambda client, body: client.http.post(path, json=body), clients, bodies)
+        )
 
 
 def test_the_same_decision_and_the_same_reward_race(cluster):
     with under_load(cluster) as trial:
-        clients = [cluster.client_of(worker) for worker in cluster.workers()]
+        clients = [cluster.client_of(worker) for worker in cluster.api_processes()]
         for bandit in trial.bandits * ROUNDS:
             request = trial.new_request(bandit)
             first, second = race(clients, "/decide", [request, request])
@@ -25,12 +27,12 @@ def test_the_same_decision_and_the_same_reward_race(cluster):
             report = {"decision_id": request["decision_id"], "reward": PAYS[answer["arm"]]}
             receipts = race(clients, "/reward", [report, report])
             assert sorted(each.json()["status"] for each in receipts) == ["duplicate", "recorded"]
-            trial.visits.append(Visit(bandit, answer, report["reward"], decided=0))
+            trial.visits.append(Visit(bandit, answer, report["reward"]))
 
 
 def test_two_bandits_race_for_one_decision_id(cluster):
     with under_load(cluster) as trial:
-        clients = [cluster.client_of(worker) for worker in cluster.workers()]
+        clients = [cluster.client_of(worker) for worker in cluster.api_processes()]
         for _ in range(ROUNDS):
             request = trial.new_request(trial.bandits[0])
             rivals = [request | {"bandit": bandit} for bandit in trial.bandits]

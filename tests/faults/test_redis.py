@@ -3,7 +3,8 @@
 import psutil
 import redis
 
-from benchmarks.cluster import frozen, wait_for
+from belated_sim.servers import wait_for
+from benchmarks.servers import suspended
 from tests.faults.audit import under_load
 
 
@@ -37,7 +38,7 @@ def test_redis_is_flushed(distributed):
 
 def test_redis_is_frozen(distributed):
     with under_load(distributed) as trial:
-        with frozen(psutil.Process(distributed.redis.process.pid)):
+        with suspended(psutil.Process(distributed.redis.process.pid)):
             trial.await_new_models()
             trial.await_new_models()
         distributed.redis.flush()

@@ -61,7 +61,7 @@ def record(game, player):
 def test_http_and_in_process_replay_give_the_same_decisions(service, name, policy, successes_only):
     game = replace(GAME, problem=replace(PROBLEM, noise_variance=0), successes_only=successes_only)
     settings = game.settings(policy, seed=5)
-    over_http = record(game, HttpPlayer(service.client, name, settings))
+    over_http = record(game, HttpPlayer(service.api, name, settings))
     in_process = record(game, InProcessPlayer(settings))
     assert over_http.rankings == in_process.rankings
 

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from belated import BelatedError
+from belated_client import ApiError
 from belated_sim.errors import SimulationError
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -57,6 +58,6 @@ def show_progress(steps: Iterable[object], total: int, label: str) -> None:
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except (SimulationError, BelatedError, OSError, httpx.InvalidURL) as error:
+    except (SimulationError, BelatedError, ApiError, OSError, httpx.InvalidURL) as error:
         notify(f"Error: {error}")
         raise typer.Exit(1) from None

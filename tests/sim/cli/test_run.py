@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from belated_sim.local_service import free_port
+from belated_sim.servers import free_port
 from tests.service import BELATED_SIM
 
 
