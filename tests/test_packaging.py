@@ -1,6 +1,7 @@
 """What an installation gets."""
 
 import ast
+import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
@@ -14,13 +15,14 @@ from packaging.utils import canonicalize_name
 from tests.servers import require
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = [ROOT / "service/belated", ROOT / "sim_client/belated_sim"]
+CLIENT = ROOT / "client/belated_client"
+PACKAGES = [ROOT / "service/belated", CLIENT, ROOT / "sim_client/belated_sim"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = [Requirement(line) for line in PROJECT["dependencies"]]
 
 
-def imported_modules():
-    for file in (file for package in PACKAGES for file in package.rglob("*.py")):
+def imported_modules(packages):
+    for file in (file for package in packages for file in package.rglob("*.py")):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -28,25 +30,59 @@ def imported_modules():
                 yield node.module
 
 
-def test_the_wheel_holds_every_file(tmp_path):
+def third_party_imports(packages):
+    own = {package.name for package in packages}
+    modules = {name.split(".")[0] for name in imported_modules(packages)}
+    return modules - own - sys.stdlib_module_names
+
+
+def build_wheel(project, folder):
     require(find_spec("hatchling"), "hatchling")
     from hatchling.builders.wheel import WheelBuilder
 
-    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    files = {
+    [wheel] = WheelBuilder(str(project)).build(directory=str(folder), versions=["standard"])
+    return wheel
+
+
+def files_in_wheel(wheel):
+    with ZipFile(wheel) as archive:
+        return {name for name in archive.namelist() if ".dist-info/" not in name}
+
+
+def files_of(packages):
+    return {
         file.relative_to(package.parent).as_posix()
-        for package in PACKAGES
+        for package in packages
         for file in package.rglob("[!.]*")
         if file.is_file() and "__pycache__" not in file.parts
     }
-    assert "belated/console/index.html" in files
-    with ZipFile(wheel) as archive:
-        assert {name for name in archive.namelist() if ".dist-info/" not in name} == files
+
+
+def test_the_wheel_holds_every_file(tmp_path):
+    files = files_of(PACKAGES)
+    assert {"belated/console/index.html", "belated_client/py.typed"} <= files
+    assert files_in_wheel(build_wheel(ROOT, tmp_path)) == files
+
+
+def test_the_client_builds_alone_and_needs_only_httpx(tmp_path):
+    wheel = build_wheel(CLIENT.parent, tmp_path)
+    assert files_in_wheel(wheel) == files_of([CLIENT])
+    project = tomllib.loads((CLIENT.parent / "pyproject.toml").read_text())["project"]
+    assert project["version"] == PROJECT["version"]
+    declared = {Requirement(line).name for line in project["dependencies"]}
+    assert third_party_imports([CLIENT]) == declared == {"httpx"}
+    check = "import belated_client; print(belated_client.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", check], env={"PYTHONPATH": wheel})
+    assert found.decode().startswith(wheel)
+
+
+def test_the_image_is_built_from_every_package():
+    included = (ROOT / ".dockerignore").read_text().splitlines()
+    assert {f"!{package.parent.name}" for package in PACKAGES} <= set(included)
 
 
 def test_what_is_imported_is_what_is_declared():
-    own = {package.name for package in PACKAGES}
-    modules = {name.split(".")[0] for name in imported_modules()} - own - sys.stdlib_module_names
+    modules = third_party_imports(PACKAGES)
     providers = packages_distributions()
     imported = {canonicalize_name(providers[module][0]) for module in modules}
     demo = map(Requirement, PROJECT["optional-dependencies"]["demo"])
