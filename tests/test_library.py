@@ -17,6 +17,13 @@ from belated.domain.settings import Settings
 from tests.helpers import probabilities
 
 
+def keywords(method):
+    """Those that an editor offers."""
+    named = dict(inspect.signature(method).parameters)
+    [fields] = get_args(named.pop("fields").annotation)
+    return named.keys() | fields.__annotations__.keys()
+
+
 def test_the_public_names():
     assert belated.__all__ == ["Bandit", "BelatedError"]
     assert "Bandit" in dir(belated)
@@ -26,7 +33,7 @@ def test_the_public_names():
 
 def test_it_takes_the_fields_of_the_api():
     for method, request in [(Bandit.decide, DecideRequest), (Bandit.reward, RewardRequest)]:
-        assert set(inspect.signature(method).parameters) ^ set(request.model_fields) == {
+        assert keywords(method) ^ set(request.model_fields) == {
             "self",
             "bandit",
         }

@@ -9,9 +9,11 @@ from scipy.stats import binomtest
 
 from belated import Bandit
 from belated.domain.policies import NAMES
+from belated.domain.settings import Settings
+from belated.engine.retrieve import Candidates
+from belated.engine.score import score
 from belated.features.reading import FeatureReader
 from belated.learning.learner import Learner
-from belated.models.snapshot import Situation
 from belated.snapshots.archive import pack, unpack
 from tests.helpers import estimates, play, probabilities
 
@@ -102,14 +104,16 @@ def test_5000_draws_match_the_logged_probabilities(policy):
 @every_learning_policy
 def test_decisions_scored_together_get_what_each_would_alone(policy):
     scorer, read = train(new(policy), 100)._snapshot.scorer, FeatureReader().read
-    situations = [
-        Situation(read({"x": x, "noise": "n1"}), arms, [read({})] * 2)
+    batch = [
+        Candidates(read({"x": x, "noise": "n1"}), arms, [read({})] * 2)
         for x, arms in [(-0.5, ["left", "right"]), (0.02, ["new", "right"]), (0.7, ARMS[1:])]
     ]
-    together = np.array(scorer.score_all(situations)).swapaxes(0, 1)
-    assert together == pytest.approx(
-        np.array([scorer.score(*each) for each in situations]), abs=1e-4
-    )
+
+    def scored(some):
+        [scores] = score(scorer, some)
+        return np.stack([scores.probabilities(Settings()), scores.estimates()], axis=1)
+
+    assert scored(batch) == pytest.approx(np.vstack([scored([each]) for each in batch]), abs=1e-4)
 
 
 @every_policy

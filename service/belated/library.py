@@ -1,21 +1,18 @@
-"""A bandit inside your own process: the service's core with no server and no log."""
+"""A bandit inside your own process: the service's engine, with its log in memory."""
 
 import secrets
 import time
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from belated.domain import rewards
-from belated.domain.accounts import Credit, DecisionRewards, attribute
-from belated.domain.decisions import Answer, Decision, sticking, unknown_decision
+from belated.domain.decisions import Answer, Decision, unknown_decision
 from belated.domain.errors import InvalidInput
-from belated.domain.events import Completed, Decided, Event, Rewarded, Synced
+from belated.domain.events import Completed, Decided, Event, Rewarded, Synced, decided_events
 from belated.domain.limits import Limits
 from belated.domain.plain import plain_fields
 from belated.domain.requests import (
@@ -25,11 +22,14 @@ from belated.domain.requests import (
     RewardBatch,
     RewardRequest,
 )
+from belated.domain.rewards import DecisionRewards, Status
 from belated.domain.settings import Settings
 from belated.domain.validation import InputT, parse
-from belated.engine import decide as deciding
-from belated.engine.validation import RequestValidator
-from belated.exploration.draws import Repeats
+from belated.engine.credit import RewardCandidates
+from belated.engine.decide import decide
+from belated.engine.deduplicate import PastDecisions, activates, answer
+from belated.engine.validate import RequestValidator
+from belated.exploration.draws import RepeatCounter
 from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
 
@@ -41,7 +41,7 @@ _Time = _Number | str
 _Arms = Sequence[_Id | Mapping[str, Any]] | NDArray[Any]
 
 
-class _SettingsGiven(TypedDict, total=False):
+class _SettingsFields(TypedDict, total=False):
     """For editors and type checkers. `Settings` has the defaults and the checks."""
 
     policy: str | Mapping[str, Any]
@@ -55,17 +55,27 @@ class _SettingsGiven(TypedDict, total=False):
     replay: bool
 
 
-@dataclass(slots=True)
-class _Entry:
-    decision: Decision
-    account: DecisionRewards
-    showings: list[Decided] = field(default_factory=list)  # none until it is seen
+class _DecideFields(TypedDict, total=False):
+    """Likewise, of `DecideRequest`."""
 
-    def answer(self) -> Answer:
-        """A copy, which the caller may change."""
-        answer = self.decision.answer()
-        answer["ranking"] = [ranked.copy() for ranked in answer["ranking"]]
-        return answer
+    context: Mapping[str, Any] | None
+    arms: _Arms | None
+    decision_id: _Id | None
+    subject: _Id | None
+    slots: int | None
+    defer: bool
+    top: int | None
+    timestamp: _Time | None
+
+
+class _RewardFields(TypedDict, total=False):
+    """Likewise, of `RewardRequest`."""
+
+    subject: _Id | None
+    arm: _Id | None
+    reward_id: _Id | None
+    occurred_at: _Time | None
+    timestamp: _Time | None
 
 
 class Bandit:
@@ -75,108 +85,79 @@ class Bandit:
     saved, and one thread at a time may use it. Bad input raises `BelatedError`.
     """
 
-    def __init__(self, **settings: Unpack[_SettingsGiven]) -> None:
+    def __init__(self, **settings: Unpack[_SettingsFields]) -> None:
         self._settings = _parse(Settings, **settings).seeded(secrets.randbits(32))
         if self._settings.retention_seconds:
             raise InvalidInput("retention_seconds: only the service has a log to remove from")
-        RequestValidator(_LIMITS).read_arms(self._settings.arms or [])
+        RequestValidator(_LIMITS).read_arms(self._settings.arms)
         self._learner = Learner.start(self._settings)
         self._snapshot = Snapshot()
-        self._repeats = Repeats()
-        self._entries: dict[str, _Entry] = {}
-        self._of_subjects: dict[str, list[_Entry]] = {}
-        self._shown = 0
+        self._repeats = RepeatCounter()
+        self._past, self._candidates = PastDecisions(), RewardCandidates(self._settings)
+        self._decided: dict[str, list[Decided]] = {}  # of each decision that has been seen
+        self._arms_shown = 0
         self._warned: set[str] = set()
         self._warn()
 
-    def decide(
-        self,
-        *,
-        context: Mapping[str, Any] | None = None,
-        arms: _Arms | None = None,
-        decision_id: _Id | None = None,
-        subject: _Id | None = None,
-        slots: int | None = None,
-        defer: bool = False,
-        top: int | None = None,
-        timestamp: _Time | None = None,
-    ) -> Answer:
+    def decide(self, **fields: Unpack[_DecideFields]) -> Answer:
         """Chooses an arm, as `POST /decide` does."""
-        request = _parse(
-            DecideRequest,
-            context=context,
-            arms=arms,
-            decision_id=decision_id,
-            subject=subject,
-            slots=slots,
-            defer=defer,
-            top=top,
-            timestamp=timestamp,
-        )
-        question = RequestValidator(_LIMITS).examine(request, self._settings, time.time())
-        if request.decision_id in self._entries:
-            entry = self._entries[request.decision_id]
-            entry.decision.check_retry(request)
-            return entry.answer()
-        [decision] = deciding.decide([question], [uuid.uuid4().hex], self._snapshot, self._repeats)
-        entry = self._sticky_entry(decision) or self._enter(decision)
-        if not request.defer:
-            self._show(entry, decision.decided_at)
-        return entry.answer()
+        request, settings = _parse(DecideRequest, bandit=DEFAULT_BANDIT, **fields), self._settings
+        valid = RequestValidator(_LIMITS).validate(request, settings, time.time())
+        [new] = decide([valid], [uuid.uuid4().hex], settings, self._snapshot, self._repeats)
+        stored = self._past.deduplicate(new, settings)
+        if stored is new:
+            rewards = DecisionRewards(new.id, new.decided_at, new.shown_arms)
+            self._candidates.add(rewards, new.subject, seen=False)
+        if (stored is new and not new.deferred) or activates(new, stored):
+            self._activate(stored, new.decided_at)
+        result = answer(request, stored, new)
+        result["ranking"] = [each.copy() for each in result["ranking"]]  # The caller may change it.
+        return result
 
     def activate(
         self, decision_id: _Id, *, timestamp: _Time | None = None
     ) -> Literal["activated", "duplicate"]:
         """Says that a deferred decision was seen, as `POST /decisions/{id}/activate` does."""
-        entry, request = self._entry(str(decision_id)), _parse(Activation, timestamp=timestamp)
-        seen_at = self._settings.seen_at(request.timestamp, entry.decision.decided_at, time.time())
-        if entry.showings:
-            return "duplicate"
-        self._show(entry, seen_at)
-        return "activated"
+        if not (decision := self._past.by_id.get(str(decision_id))):
+            raise unknown_decision(str(decision_id))
+        request = _parse(Activation, timestamp=timestamp)
+        seen_at = self._settings.seen_at(request.timestamp, decision.decided_at, time.time())
+        return "activated" if self._activate(decision, seen_at) else "duplicate"
 
     def reward(
         self,
         decision_id: _Id | None = None,
         reward: _Number | np.bool_ | None = None,
-        *,
-        subject: _Id | None = None,
-        arm: _Id | None = None,
-        reward_id: _Id | None = None,
-        occurred_at: _Time | None = None,
-        timestamp: _Time | None = None,
-    ) -> rewards.Status:
+        **fields: Unpack[_RewardFields],
+    ) -> Status:
         """Reports what happened, as `POST /reward` does. True counts as 1, and False as 0."""
+        value = float(reward) if isinstance(reward, bool | np.bool_) else reward
         request = _parse(
-            RewardRequest,
-            decision_id=decision_id,
-            reward=float(reward) if isinstance(reward, bool | np.bool_) else reward,
-            subject=subject,
-            arm=arm,
-            reward_id=reward_id,
-            occurred_at=occurred_at,
-            timestamp=timestamp,
+            RewardRequest, bandit=None, decision_id=decision_id, reward=value, **fields
         )
-        if (credit := self._credit(request)) is None:
+        if not (credit := self._candidates.credit(request, time.time())):
+            if request.decision_id:
+                raise unknown_decision(request.decision_id)
             return "unattributed"
-        verdict = credit.account.ledgers[credit.slot].report(request, self._settings, time.time())
-        if logged := verdict.reward:
-            entry, first = self._entries[credit.account.decision_id], verdict.previous_total is None
-            if verdict.total is not None:
-                self._show(entry, logged.received_at)
-            if entry.showings:
-                shown = entry.showings[credit.slot]
+        update = credit.update
+        if logged := update.reward:
+            if credit.activates:
+                self._activate(self._past.by_id[credit.decision_id], logged.received_at)
+            if decided := self._decided.get(credit.decision_id):
+                shown, first = decided[credit.slot], update.previous_total is None
                 self._observe(
-                    Rewarded(shown, logged.received_at, verdict.total, first, logged.occurred_at)
+                    Rewarded(shown, logged.received_at, update.total, first, logged.occurred_at)
                 )
-        return verdict.status
+        return update.status
 
     def complete_through(self, moment: _Time, /) -> None:
         """Says that every reward that happened up to this time has been reported."""
         batch = _parse(RewardBatch, bandit=DEFAULT_BANDIT, rewards=[], complete_through=moment)
         if batch.complete_through is None:
             raise InvalidInput("complete_through: must be a time")
-        self._observe(Completed(self._settings.accept_mark(batch.complete_through, time.time())))
+        self._observe(
+            Completed(self._settings.checked_watermark(batch.complete_through, time.time()))
+        )
 
     def sync(self) -> int:
         """Learns from everything reported so far, and returns the model's version."""
@@ -187,43 +168,18 @@ class Bandit:
                 self._warn()
         return self._snapshot.version
 
-    def _entry(self, decision_id: str) -> _Entry:
-        if decision_id not in self._entries:
-            raise unknown_decision(decision_id)
-        return self._entries[decision_id]
-
-    def _enter(self, decision: Decision) -> _Entry:
-        arms = [ranked["arm"] for ranked in decision.shown]
-        entry = _Entry(decision, DecisionRewards(decision.id, decision.decided_at, arms))
-        self._entries[decision.id] = entry
-        if decision.subject:
-            self._of_subjects.setdefault(decision.subject, []).append(entry)
-        return entry
-
-    def _sticky_entry(self, new: Decision) -> _Entry | None:
-        if not (new.subject and self._settings.sticky_seconds):
-            return None
-        earlier = [entry.decision for entry in self._of_subjects.get(new.subject, [])]
-        found = sticking(earlier, new, self._settings)
-        return self._entries[found.id] if found else None
-
-    def _credit(self, request: RewardRequest) -> Credit | None:
-        if request.subject:
-            entries = self._of_subjects.get(request.subject, [])
-            seen = [entry.account for entry in entries if entry.showings]
-            return attribute(seen, request, self._settings, time.time())
-        account = self._entry(request.decision_id or "").account
-        return Credit(account, account.slot_of(request.arm))
-
-    def _show(self, entry: _Entry, seen_at: float) -> None:
-        if entry.showings:
-            return
-        context, arms = entry.decision.context, entry.decision.arms
-        for slot, ranked in enumerate(entry.decision.shown):
-            self._shown += 1
-            arm, estimate = ranked["arm"], ranked["estimate"]
-            entry.showings.append(Decided(self._shown, seen_at, arm, context, arms, estimate, slot))
-            self._observe(entry.showings[-1])
+    def _activate(self, decision: Decision, seen_at: float) -> bool:
+        """Returns whether it was unseen."""
+        if decision.id in self._decided:
+            return False
+        shown = [(ranked["arm"], ranked["estimate"]) for ranked in decision.shown]
+        number, self._arms_shown = self._arms_shown + 1, self._arms_shown + len(shown)
+        events = decided_events(number, seen_at, shown, decision.context, decision.arms)
+        self._decided[decision.id] = events
+        self._candidates.unseen.discard(decision.id)
+        for event in events:
+            self._observe(event)
+        return True
 
     def _observe(self, event: Event) -> None:
         if self._learner:

@@ -24,7 +24,7 @@ def fit(sample):
 
 
 def encode(encoder, context):
-    return encoder.encode(FeatureReader().read(context), [Features()])[0]
+    return encoder.encode([(FeatureReader().read(context), Features())])[0]
 
 
 @pytest.mark.filterwarnings("error")

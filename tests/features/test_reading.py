@@ -51,13 +51,13 @@ def test_null_in_a_vector_is_a_missing_entry():
     assert read({"v": [1, None]}).vectors["v"] == pytest.approx([1, np.nan], nan_ok=True)
 
 
-def test_features_that_recur_are_still_checked_and_counted():
+def test_an_arms_features_are_checked_and_counted():
     def read(json, **limits):
         request = parse(DecideRequest, {"arms": [{"id": "a", "features": json}]}, Limits(**limits))
         return FeatureReader(Limits(**limits)).read_arms(request.arms)["a"]
 
     json = {"a": {"b": 1, "c": "x"}}
-    assert read(json) is read(json) == FeatureReader().read(json)
+    assert read(json) == FeatureReader().read(json)
     assert read({"n": True}) != read({"n": 1})
     assert read({"n": None}) == Features()
     for bad, limits in [

@@ -3,6 +3,8 @@ import pytest
 
 from belated.domain.events import Synced
 from belated.domain.settings import Settings
+from belated.engine.retrieve import Candidates
+from belated.engine.score import score_one
 from belated.features.reading import FeatureReader
 from belated.features.values import Features
 from belated.learning.learner import Learner
@@ -39,7 +41,8 @@ def taught_by_late_clicks(until, mean_delay, update_every):
 
 
 def score(learner, arm, context):
-    _, estimates = learner.scorer().score(FeatureReader().read(context), [arm], [Features()])
+    candidates = Candidates(FeatureReader().read(context), [arm], [Features()])
+    [estimates] = score_one(learner.scorer(), candidates).estimates()
     return estimates[0]
 
 
@@ -78,7 +81,7 @@ def test_z_gains_the_gradient_at_the_weights_of_the_moment_the_reward_is_reveale
     learner.observe(rewarded(slow, 0, time=110))
     learner.update()
 
-    row = scorer.encoder.encode(FeatureReader().read({"x": 3}), [Features()])
+    row = scorer.encoder.encode([(FeatureReader().read({"x": 3}), Features())])
     _, gradient = scorer.model.network.evaluate(row, np.array([head]))
     [g] = gradient[-1].inputs
     gain = np.linalg.inv(learner.trainer.design.blocks.own[head]) - before
@@ -223,6 +226,7 @@ def test_hurried_updates_stay_right_through_thinnings_and_put_refits_off():
         if number % 150 == 0:
             learner.update(hurried=number > 600)
             layouts.append(learner.layout)
-    _, estimates = learner.scorer().score(Features(), list(truth), [Features()] * 3)
+    candidates = Candidates(Features(), list(truth), [Features()] * 3)
+    [estimates] = score_one(learner.scorer(), candidates).estimates()
     assert estimates == pytest.approx(list(truth.values()), abs=0.03)
     assert len({id(layout) for layout in layouts[4:]}) <= 3 < learner.memory.thinnings

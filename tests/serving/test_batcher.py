@@ -11,14 +11,14 @@ def groups_formed(arrival_turns):
         groups.append(len(items))
         return [-item for item in items]
 
-    async def ask(together, item, turns):
+    async def ask(batcher, item, turns):
         for _ in range(turns):
             await asyncio.sleep(0)
-        assert await together.submit([item]) == [-item]
+        assert await batcher.submit([item]) == [-item]
 
     async def main():
-        together = Batcher(work)
-        await asyncio.gather(*(ask(together, *each) for each in enumerate(arrival_turns)))
+        batcher = Batcher(work)
+        await asyncio.gather(*(ask(batcher, *each) for each in enumerate(arrival_turns)))
 
     asyncio.run(main())
     return groups

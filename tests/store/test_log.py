@@ -72,8 +72,7 @@ def test_a_damaged_decision_spoils_no_other(database, damage):
     assert [reward(database, each, 1) for each in ("bad", "good")] == ["recorded"] * 2
     with database.write() as connection:
         connection.execute(update(tables.decisions).filter_by(id="bad").values(damage))
-        with pytest.raises(Damaged):
-            decisions.find(connection, "bad")
+        assert isinstance(decisions.find(connection, "bad"), Damaged)
     assert {at: type(event) for at, event in read(database).items()} == {
         2: type(None),
         3: Decided,

@@ -11,9 +11,11 @@ from typing_extensions import TypedDict
 from belated.analysis.segments import Segments, segments_of
 from belated.domain.arrays import Array
 from belated.domain.events import Decided
+from belated.engine.retrieve import Candidates, retrieve_logged
+from belated.engine.score import score_one
 from belated.features.values import SLOT
 from belated.features.vocabulary import Vocabulary
-from belated.models.snapshot import Scorer, Situation
+from belated.models.snapshot import Scorer
 
 DECISIONS_EXAMINED = 400
 
@@ -41,8 +43,8 @@ class FeatureReport(TypedDict):
 
 def report(scorer: Scorer | None, decisions: Iterable[Decided]) -> FeatureReport:
     """It takes about two seconds at most, and examines fewer decisions if it must."""
-    cases = [Situation.read(each.context, each.arms) for each in decisions] if scorer else []
-    estimates = [scorer.score(*case)[1] for case in _for_a_while(cases) if scorer]
+    cases = [retrieve_logged(each.context, each.arms) for each in decisions] if scorer else []
+    estimates = [_estimates(scorer, case) for case in _for_a_while(cases)]
     if not (scorer and estimates):
         return {"decisions": 0, "features": [], "segments": []}
     cases = cases[: len(estimates)]
@@ -59,12 +61,16 @@ def report(scorer: Scorer | None, decisions: Iterable[Decided]) -> FeatureReport
     }
 
 
+def _estimates(scorer: Scorer | None, case: Candidates) -> Array:
+    return score_one(scorer, case).estimates()[0]
+
+
 def _has_several_winners(segments: Segments) -> bool:
     return len({group["arm"] for group in segments["groups"]}) > 1
 
 
 def _importances(
-    scorer: Scorer, cases: list[Situation], estimates: list[Array]
+    scorer: Scorer, cases: list[Candidates], estimates: list[Array]
 ) -> list[Importance]:
     sides: dict[Side, Vocabulary] = {"context": scorer.encoder.context, "arm": scorer.encoder.arm}
     keys = [(side, path) for side, known in sides.items() for path in _paths(known)]
@@ -72,7 +78,7 @@ def _importances(
     for case, before in _for_a_while(zip(cases[:_SHUFFLED], estimates, strict=False)):
         donors = rng.integers(len(cases), size=len(keys))
         pairs = zip(keys, donors, strict=True)
-        after = [scorer.score(*_shuffled(case, *key, cases[i], rng))[1] for key, i in pairs]
+        after = [_estimates(scorer, _shuffled(case, *key, cases[i], rng)) for key, i in pairs]
         changes.append([(np.abs(a - before).mean(), a.argmax() != before.argmax()) for a in after])
     return [
         {"name": path, "of": side, "effect": effect, "changes_choice": changed}
@@ -83,12 +89,12 @@ def _importances(
 
 
 def _shuffled(
-    case: Situation, side: Side, path: str, donor: Situation, rng: np.random.Generator
-) -> Situation:
+    case: Candidates, side: Side, path: str, donor: Candidates, rng: np.random.Generator
+) -> Candidates:
     if side == "context":
-        return case._replace(context=case.context.borrowing(path, donor.context))
+        return case._replace(context=case.context.with_value_of(path, donor.context))
     pairs = zip(case.features, rng.integers(len(donor.arms), size=len(case.arms)), strict=True)
-    return case._replace(features=[own.borrowing(path, donor.features[i]) for own, i in pairs])
+    return case._replace(features=[own.with_value_of(path, donor.features[i]) for own, i in pairs])
 
 
 def _paths(vocabulary: Vocabulary) -> list[str]:

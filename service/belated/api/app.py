@@ -21,11 +21,11 @@ from belated.api.routes import (
     operations,
     reward,
 )
-from belated.api.runtime import Runtime, running
 from belated.api.shortcut import Shortcut
 from belated.config import Config
 from belated.domain.requests import Activation, RewardBatch
 from belated.domain.settings import Settings
+from belated.serving.service import Service, running
 from belated.store.state.operations import Rebuild, Rollback
 
 
@@ -33,9 +33,9 @@ def create_app(config: Config) -> ASGIApp:
     """The database must have been migrated."""
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Runtime]]:
-        async with running(config) as runtime:
-            yield {"runtime": runtime}
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+        async with running(config) as service:
+            yield {"service": service}
 
     app = FastAPI(
         title="belated",

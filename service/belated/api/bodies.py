@@ -8,10 +8,10 @@ import orjson
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
-from belated.api.runtime import runtime_of
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.json import parse_body
 from belated.domain.limits import Limits, enforce
+from belated.serving.service import Service
 
 _BYTES_OF_ANY_REQUEST = 4096
 
@@ -20,18 +20,22 @@ class UnsupportedMediaType(BelatedError):
     status = 415
 
 
+def service_of(request: Request) -> Service:
+    return request.scope["state"]["service"]
+
+
 @asynccontextmanager
 async def received(request: Request) -> AsyncIterator[bytearray]:
-    """The body, which takes up room until the block ends."""
-    runtime = runtime_of(request)
-    limit, room = runtime.config.max_body_bytes, runtime.room
+    """The body, which counts as waiting until the block ends."""
+    service = service_of(request)
+    limit, admission = service.config.max_body_bytes, service.admission
     enforce(limit, int(request.headers.get("content-length", 0)), "body", "bytes")
-    room.take(_BYTES_OF_ANY_REQUEST, held=0)
+    admission.reserve(_BYTES_OF_ANY_REQUEST, held=0)
     body = bytearray()
     try:
         async for chunk in request.stream():
             enforce(limit, len(body) + len(chunk), "body", "bytes")
-            room.take(len(chunk), held=_BYTES_OF_ANY_REQUEST + len(body))
+            admission.reserve(len(chunk), held=_BYTES_OF_ANY_REQUEST + len(body))
             body += chunk
         if body:
             _check_media_type(request)
@@ -39,7 +43,7 @@ async def received(request: Request) -> AsyncIterator[bytearray]:
     except ClientDisconnect:
         raise InvalidInput("body: the connection closed before it was complete") from None
     finally:
-        room.give_back(_BYTES_OF_ANY_REQUEST + len(body))
+        admission.release(_BYTES_OF_ANY_REQUEST + len(body))
 
 
 def load(body: bytearray, limits: Limits) -> Any:
@@ -48,9 +52,9 @@ def load(body: bytearray, limits: Limits) -> Any:
 
 
 async def read_json(request: Request) -> Any:
-    runtime = runtime_of(request)
+    service = service_of(request)
     async with received(request) as body:
-        return await runtime.lanes.run(len(body), lambda: load(body, runtime.config))
+        return await service.offloader.run(len(body), lambda: load(body, service.config))
 
 
 def respond(content: object, status: int = 200) -> Response:

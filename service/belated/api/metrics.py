@@ -3,33 +3,26 @@
 import asyncio
 import os
 import time
-from collections import Counter as Tally
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from belated.analysis.metrics import StoreMetrics
 from belated.config import Config
 from belated.domain.errors import Unavailable
-from belated.serving.group_commit import Gauges
+from belated.serving.group_commit import LATENCY_BUCKETS
 from belated.serving.offloader import Offloader
 from belated.store.db.database import Database
-from belated.store.log.rewards import OUTCOMES
 
-_PATIENCE_SECONDS = 8  # Prometheus waits for ten, and a scrape matters most in an outage.
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_SCRAPE_TIMEOUT_SECONDS = 8  # Prometheus waits for ten, and must get an answer in an outage.
 
 _REQUESTS = Counter("belated_requests", "Requests answered.", ["route", "status"])
-_LATENCY = Histogram("belated_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS)
-_COMMITS = Histogram("belated_commit_seconds", "Time to commit a group.", ["log"], buckets=_SECONDS)
-_QUEUE = Gauge(
-    "belated_queue_depth", "Writes not yet on disk.", ["log"], multiprocess_mode="livesum"
+_LATENCY = Histogram(
+    "belated_request_seconds", "Time to answer.", ["route"], buckets=LATENCY_BUCKETS
 )
-_REWARDS = Counter("belated_rewards", "Rewards reported.", ["status"])
 
 
 class MetricsMiddleware:
@@ -41,8 +34,6 @@ class MetricsMiddleware:
         for route in ("/decide", "/reward"):
             for status in (200, 500, 503):
                 _series(route, status)
-        for outcome in OUTCOMES:
-            _REWARDS.labels(outcome)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.perf_counter(), 500
@@ -62,33 +53,24 @@ class MetricsMiddleware:
                 latency.observe(time.perf_counter() - began)
 
 
-def of_commits(log: str) -> Gauges:
-    return Gauges(_QUEUE.labels(log).set, _COMMITS.labels(log).observe)
-
-
-def count_rewards(outcomes: Iterable[str]) -> None:
-    for outcome, count in Tally(outcomes).items():
-        _REWARDS.labels(outcome).inc(count)
-
-
-async def scrape(database: Database, config: Config, lanes: Offloader) -> bytes:
+async def scrape(database: Database, config: Config, offloader: Offloader) -> bytes:
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            stored = await lanes.aside(lambda: StoreMetrics().read(database, config))
+        async with asyncio.timeout(_SCRAPE_TIMEOUT_SECONDS):
+            stored = await offloader.run_report(lambda: StoreMetrics().read(database, config))
     except (Unavailable, TimeoutError):
         stored = StoreMetrics()
     return await asyncio.to_thread(_render, stored)
 
 
 def _render(stored: StoreMetrics) -> bytes:
-    _forget_the_dead()
+    _drop_gauges_of_dead_processes()
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     registry.register(stored)
     return generate_latest(registry)
 
 
-def _forget_the_dead() -> None:
+def _drop_gauges_of_dead_processes() -> None:
     """A process that was killed would otherwise have writes waiting for ever."""
     for file in Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]).glob("gauge_live*"):
         process = int(file.stem.rpartition("_")[2])

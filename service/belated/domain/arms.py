@@ -1,30 +1,20 @@
-"""Arms, as a request lists them and as the log spells them."""
+"""Arms, as a request lists them and as the log stores them."""
 
-from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
 from typing import Annotated, Any
 
 import orjson
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
-    ValidationError,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
 
-from belated.domain.fields import Id, JsonObject
-from belated.domain.limits import Limits
+from belated.domain.fields import Id, JsonObject, could_be_id
+from belated.domain.limits import LONGEST_ID
 from belated.domain.validation import Input, echo
-
-MOST_REMEMBERED = 4096  # arms
-_LONGEST_REMEMBERED = 1024  # bytes
-_NO_CONVERSIONS = (
-    orjson.OPT_PASSTHROUGH_SUBCLASS
-    | orjson.OPT_PASSTHROUGH_DATETIME
-    | orjson.OPT_PASSTHROUGH_DATACLASS
-)
 
 
 class Arm(Input):
@@ -38,90 +28,71 @@ class Arm(Input):
     def _accept_bare_id(cls, data: Any) -> Any:
         return data if isinstance(data, dict | Arm) else {"id": data}
 
-    def spelled(self) -> str | JsonObject:
-        """The shortest JSON for this arm."""
-        return {"id": self.id, "features": self.features} if self.features else self.id
 
-    @cached_property
-    def canonical_json(self) -> bytes:
-        return orjson.dumps(self.spelled(), option=orjson.OPT_SORT_KEYS)
-
-    @cached_property
-    def is_remembered(self) -> bool:
-        """Whether it is small, and `canonical_json` says all that there is to say about it."""
-        return _plainly(self.spelled()) is not None
+_ONE_BY_ONE = TypeAdapter[list[Arm]](
+    Annotated[list[Arm], Field(strict=True, min_length=1, fail_fast=True)]
+)
 
 
-def _plainly(arm: Any) -> bytes | None:
-    """The key to remember an arm by, if it can have one."""
-    try:
-        spelled = orjson.dumps(arm, option=_NO_CONVERSIONS)
-    except orjson.JSONEncodeError:
-        return None
-    # NaN is spelled as null, so that could be either.
-    return spelled if len(spelled) <= _LONGEST_REMEMBERED and b"null" not in spelled else None
-
-
-def _recognise(arms: Any, info: ValidationInfo) -> Any:
-    """The same arms come again and again, so each is validated once. Any fault is left as it is."""
-    if type(arms) is not list or not info.context or len(arms) > info.context.max_arms:
-        return arms
-    longest_id = info.context.max_id_length
-    try:
-        return [_remembered(key, longest_id) if (key := _plainly(arm)) else arm for arm in arms]
-    except ValidationError:
-        return arms
-
-
-@lru_cache(MOST_REMEMBERED)
-def _remembered(spelled: bytes, longest_id: int) -> Arm:
-    return Arm.model_validate(orjson.loads(spelled), context=_limits(longest_id))
-
-
-@cache
-def _limits(longest_id: int) -> Limits:
-    return Limits(max_id_length=longest_id)
-
-
-def _refuse_repeats(arms: list[Arm]) -> list[Arm]:
-    seen: set[str] = set()
-    for arm in arms:
-        if arm.id in seen:
+def _read(arms: Any, info: ValidationInfo) -> dict[str, JsonObject]:
+    """Making an `Arm` of each takes ten times as long, so that is done only to name a fault."""
+    longest_id = info.context.max_id_length if info.context else LONGEST_ID
+    if type(arms) is list and (found := _read_in_bulk(arms, longest_id)):
+        return found
+    found = {}
+    for arm in _ONE_BY_ONE.validate_python(arms, context=info.context):
+        if arm.id in found:
             raise ValueError(f"'{echo(arm.id)}' appears twice: give each arm its own id")
-        seen.add(arm.id)
-    return arms
+        found[arm.id] = arm.features or {}
+    return found
 
 
+def _read_in_bulk(arms: list[Any], longest_id: int) -> dict[str, JsonObject] | None:
+    """None if anything may be wrong."""
+    objects = [arm if type(arm) is dict else {"id": arm} for arm in arms]
+    ids, features = [arm.get("id") for arm in objects], [arm.get("features") for arm in objects]
+    if not (
+        set().union(*objects) <= {"id", "features"}
+        and set(map(type, ids)) <= {str, int}
+        and set(map(type, features)) <= {dict, type(None)}
+    ):
+        return None
+    found = {str(arm): own or {} for arm, own in zip(ids, features, strict=True)}
+    is_valid = (
+        len(found) == len(arms)
+        and "" not in found
+        and max(map(len, found), default=0) <= longest_id
+        and could_be_id("".join(found))
+    )
+    return found if is_valid else None
+
+
+def arms_to_list(arms: dict[str, JsonObject]) -> list[str | JsonObject]:
+    """The shortest form of each."""
+    return [{"id": arm, "features": own} if own else arm for arm, own in arms.items()]
+
+
+# Each arm's features by its id, in the order that they were sent. In JSON it is a list.
 Arms = Annotated[
-    list[Arm],
-    Field(min_length=1, fail_fast=True),
-    BeforeValidator(_recognise, json_schema_input_type=list[str | int | Arm]),
-    AfterValidator(_refuse_repeats),
+    dict[str, JsonObject],
+    PlainValidator(_read, Annotated[list[str | int | Arm], Field(min_length=1)]),
+    PlainSerializer(arms_to_list),
 ]
 
 
-def arms_to_json(arms: Sequence[Arm]) -> str:
-    """The JSON that a decision keeps as its `arms`. The functions below read it."""
-    return f"[{b','.join([arm.canonical_json for arm in arms]).decode()}]"
+def arms_to_json(arms: Arms) -> str:
+    """What the log stores as a decision's `arms`. The functions below read it."""
+    return orjson.dumps(arms_to_list(arms), option=orjson.OPT_SORT_KEYS).decode()
 
 
-def in_order(arms: str) -> list[str | JsonObject]:
-    """By id."""
-    return sorted(orjson.loads(arms), key=_id)
-
-
-def offered(arms: str) -> dict[str, JsonObject]:
-    """Each arm's features, in the order of their ids."""
-    return {_id(arm): _features(arm) for arm in in_order(arms)}
+def offered(arms: str) -> Arms:
+    """In the order of their ids."""
+    return dict(sorted(map(_id_and_features, orjson.loads(arms))))
 
 
 def features_of(arm: str, arms: str) -> JsonObject:
-    return _features(next(each for each in orjson.loads(arms) if _id(each) == arm))
+    return next(own for each, own in map(_id_and_features, orjson.loads(arms)) if each == arm)
 
 
-def _id(arm: str | JsonObject) -> str:
-    return arm if isinstance(arm, str) else arm["id"]
-
-
-def _features(arm: str | JsonObject) -> JsonObject:
-    return {} if isinstance(arm, str) else arm["features"]
+def _id_and_features(arm: str | JsonObject) -> tuple[str, JsonObject]:
+    return (arm, {}) if isinstance(arm, str) else (arm["id"], arm["features"])

@@ -1,20 +1,19 @@
 """A decision as it is logged and answered."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NotRequired
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NotRequired
 
 import orjson
 from typing_extensions import TypedDict
 
-from belated.domain.arms import arms_to_json, in_order
-from belated.domain.errors import Conflict, NotFound
+from belated.domain.arms import arms_to_list, offered
+from belated.domain.errors import NotFound
 from belated.domain.requests import DecideRequest
-from belated.domain.settings import Settings
 from belated.domain.validation import echo
 
-_ROUNDING_OF_CHANCES = 0.01
+_ROUNDING_TOLERANCE = 0.01
 
 
 class Ranked(TypedDict):
@@ -64,6 +63,10 @@ class Decision:
         return self.slots or self.ranking[:1]
 
     @property
+    def shown_arms(self) -> list[str]:
+        return [ranked["arm"] for ranked in self.shown]
+
+    @property
     def estimate(self) -> float | None:
         return self.ranking[0]["estimate"]
 
@@ -91,42 +94,16 @@ class Decision:
             answer["control"] = self.control
         return answer
 
-    def answer_to(self, retry: DecideRequest) -> Answer:
-        """The answer for a later request that came with this decision's id."""
-        self.check_retry(retry)
-        return self.answer()
 
-    def check_retry(self, retry: DecideRequest) -> None:
-        if not (self._has_options_of(retry) and self._has_features_of(retry)):
-            raise Conflict(
-                f"decision_id: '{echo(self.id)}' was used for a different request. "
-                "Repeat that request exactly, or use a new id"
-            )
-
-    def _has_options_of(self, retry: DecideRequest) -> bool:
-        slots = len(self.slots) if self.slots else None
-        own = self.bandit, self.subject, slots, self.deferred, self.top
-        return own == (retry.bandit, retry.subject, retry.slots, retry.defer, retry.top)
-
-    def _has_features_of(self, retry: DecideRequest) -> bool:
-        own = fingerprint(self.context, "[]" if self.default_arms else self.arms, self.timestamp)
-        try:
-            context, arms = canonical_json(retry.context or {}), arms_to_json(retry.arms or [])
-        except orjson.JSONEncodeError:
-            return False
-        return own == fingerprint(context, arms, retry.timestamp)
+# A field of a request is logged, and a retry must repeat it, if a decision has one of its name.
+_OPTIONS = {each.name for each in fields(Decision)} & set(DecideRequest.model_fields)
+_OPTIONS -= {"context", "arms", "slots"}  # which a decision has in another form
 
 
-def sticking(earlier: Sequence[Decision], new: Decision, settings: Settings) -> Decision | None:
-    """The latest of a subject's decisions that is to be given again in the place of `new`."""
-    on_offer = {ranked["arm"] for ranked in new.ranking}
-    for decision in reversed(earlier):
-        age = new.decided_at - decision.decided_at
-        is_recent = age < (settings.sticky_seconds or 0) and (age >= 0 or not settings.replay)
-        fits = len(decision.slots or ()) == len(new.slots or ())
-        if is_recent and fits and on_offer.issuperset(ranked["arm"] for ranked in decision.shown):
-            return decision
-    return None
+def logged_options(request: DecideRequest) -> dict[str, Any]:
+    """The fields of a `Decision` that come straight from its request."""
+    renamed = {"deferred": request.defer, "default_arms": request.arms is None}
+    return {name: getattr(request, name) for name in _OPTIONS} | renamed
 
 
 def canonical_json(value: object) -> str:
@@ -135,10 +112,10 @@ def canonical_json(value: object) -> str:
 
 
 def is_complete_distribution(probabilities: Mapping[str, float], arms: Collection[str]) -> bool:
-    """Whether every arm's chance is known, which an imported decision's need not be."""
+    """Whether every arm's probability is known, which an imported decision's need not be."""
     return (
         len(probabilities) == len(arms)
-        and abs(sum(probabilities.values()) - 1) < _ROUNDING_OF_CHANCES
+        and abs(sum(probabilities.values()) - 1) < _ROUNDING_TOLERANCE
     )
 
 
@@ -148,4 +125,5 @@ def unknown_decision(decision_id: str) -> NotFound:
 
 def fingerprint(context: str, arms: str, timestamp: float | None) -> bytes:
     """Equal for requests that differ only in the order of their keys and arms."""
-    return hashlib.sha256(orjson.dumps([context, in_order(arms), timestamp])).digest()
+    content = [context, arms_to_list(offered(arms)), timestamp]
+    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).digest()

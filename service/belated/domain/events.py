@@ -1,5 +1,6 @@
 """What a learner reads from a bandit's log."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -43,3 +44,19 @@ class Erased:
 
 
 Event = Decided | Rewarded | Synced | Completed | Erased
+
+
+def decided_events(
+    number: int,
+    time: float,
+    shown: Iterable[tuple[str, float | None]],
+    context: str,
+    arms: str,
+    imported: bool = False,
+    settled: bool = False,
+) -> list[Decided]:
+    """One for each slot. `shown` has each slot's arm and estimate."""
+    return [
+        Decided(number + slot, time, arm, context, arms, estimate, slot, imported, settled)
+        for slot, (arm, estimate) in enumerate(shown)
+    ]

@@ -1,10 +1,11 @@
 """A past decision with its rewards, as off-policy evaluation takes it from a log or a file."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
+
+from belated.domain.rewards import Reward, SlotRewards
 
 
 class LoggedReward(NamedTuple):
@@ -35,12 +36,12 @@ class LoggedDecision:
 
     def totals(self, window: float) -> list[tuple[LoggedReward, float]]:
         """Each reward that counts under that window, as they arrived, and the total after it."""
-        values: dict[str | None, float] = {}
-        totals = []
-        for reward in sorted(self.rewards, key=attrgetter("received_at")):
-            if reward.reward_id in values or reward.occurred_at - self.time <= window:
-                values[reward.reward_id] = reward.value
-                totals.append((reward, math.fsum(values.values())))
+        slot, totals = SlotRewards(self.time), []
+        for each in sorted(self.rewards, key=attrgetter("received_at")):
+            late = slot.is_late(each.reward_id, each.occurred_at, window)
+            slot.add(Reward(each.reward_id, each.value, each.occurred_at, each.received_at, late))
+            if not late:
+                totals.append((each, slot.total or 0))
         return totals
 
     def outcome(self, window: float, silence: float | None) -> float | None:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from belated.domain.accounts import DecisionRewards
 from belated.domain.decisions import Decision
-from belated.domain.rewards import Reward
+from belated.domain.rewards import DecisionRewards, Reward
 
 UNKNOWN_PROBABILITY = 0.0  # No arm that was shown can have had this probability.
 

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, model_validator
 
-from belated.domain.arms import Arm, Arms
+from belated.domain.arms import Arms
 from belated.domain.errors import InvalidInput
-from belated.domain.fields import Id, JsonObject, RewardValue
+from belated.domain.fields import Id, RewardValue
 from belated.domain.policies import Policy
 from belated.domain.policies.auto import Auto
 from belated.domain.policies.base import Learned
@@ -14,7 +14,7 @@ from belated.domain.policies.neural import Neural
 from belated.domain.requests import MOST_SLOTS
 from belated.domain.validation import Input
 
-_SHAPING_THE_MODEL = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
+_MODEL_SETTINGS = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
 _CLOCK_TOLERANCE_SECONDS = 300
 
 
@@ -51,10 +51,6 @@ class Settings(Input):
     retention_seconds: Annotated[float, Field(gt=0, le=1e11)] | None = None
     """How long a decision and its rewards stay in the log. With null, for ever."""
 
-    @field_serializer("arms")
-    def _spell_arms(self, arms: list[Arm] | None) -> list[str | JsonObject] | None:
-        return [arm.spelled() for arm in arms] if arms else None
-
     @model_validator(mode="after")
     def _check_preset(self) -> Self:
         has_preset = isinstance(self.policy, Neural) and self.policy.preset
@@ -85,7 +81,7 @@ class Settings(Input):
 
     def learns_like(self, other: "Settings") -> bool:
         """Whether a model that was learned under `other` holds under these settings."""
-        return all(getattr(self, name) == getattr(other, name) for name in _SHAPING_THE_MODEL)
+        return all(getattr(self, name) == getattr(other, name) for name in _MODEL_SETTINGS)
 
     def groups_like(self, other: "Settings") -> bool:
         """Whether the same subjects are in the control group, and get the same there."""
@@ -97,8 +93,8 @@ class Settings(Input):
             return decided_at
         return self.arrival_time(timestamp, clock)
 
-    def accept_mark(self, complete_through: float, clock: float) -> float:
-        """Marks never move back, so one ahead of the clock would make young silence look final."""
+    def checked_watermark(self, complete_through: float, clock: float) -> float:
+        """It never moves back, so one in the future would make recent silence look final."""
         if self.replay:
             return complete_through
         if complete_through > clock + _CLOCK_TOLERANCE_SECONDS:

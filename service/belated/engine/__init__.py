@@ -1,1 +1,8 @@
-"""Decide and credit, as pure steps."""
+"""Deciding and crediting, as pure steps: no HTTP, SQL, clock or global random state.
+
+    a decision   validate -> retrieve -> score -> draw -> deduplicate
+    a reward     credit
+
+`decide` runs the middle three. The service, `belated.Bandit` (and so the simulator) and off-policy
+replay all call these steps. It may import `models`, `features`, `domain` and `exploration`.
+"""

@@ -1,145 +1,74 @@
-"""Decisions, from questions and a snapshot. The service and the library both come here."""
+"""Valid requests to new decisions: retrieve, score and draw."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from operator import itemgetter
 
-import numpy as np
+from belated.domain.decisions import Decision, logged_options
+from belated.domain.settings import Settings
+from belated.engine.draw import Slate, draw, new_slate
+from belated.engine.retrieve import retrieve
+from belated.engine.score import score
+from belated.engine.validate import ValidRequest
+from belated.exploration.draws import RepeatCounter
+from belated.models.snapshot import Snapshot
 
-from belated.domain.decisions import Decision, Ranked, fingerprint
-from belated.engine.validation import ValidRequest
-from belated.exploration.draws import Repeats, pick, uniform
-from belated.models.snapshot import Situation, Snapshot
-
-_NUMBERS_AT_ONCE = 2**18  # in the rows of one matrix, so that it stays in the processor's cache
-
-
-@dataclass(slots=True)
-class _Draft:
-    """A decision whose slots are being filled."""
-
-    question: ValidRequest
-    id: str
-    key: bytes  # of its draws
-    control: bool
-    slots: int
-    arms: list[str]  # those that are left
-    rankings: list[list[Ranked]]  # one for each slot so far
+_MATRIX_ENTRIES = 2**18  # at most, so that a matrix stays in the processor's cache
 
 
 def decide(
-    questions: Sequence[ValidRequest],
-    new_ids: Sequence[str],
+    requests: Sequence[ValidRequest],
+    unused_ids: Sequence[str],
+    settings: Settings,
     snapshot: Snapshot,
-    repeats: Repeats | None,
+    repeats: RepeatCounter | None,
 ) -> list[Decision]:
-    """Draws arms from exactly the probabilities that are reported. Replay needs `repeats`."""
-    drafts = [_draft(*pair, repeats) for pair in zip(questions, new_ids, strict=True)]
-    unfilled = drafts
-    while unfilled:
-        for group in _groups(unfilled, snapshot):
-            for draft, probabilities, estimates in zip(
-                group, *_score(group, snapshot), strict=True
-            ):
-                _fill_a_slot(draft, probabilities, estimates)
-        unfilled = [draft for draft in unfilled if len(draft.rankings) < draft.slots]
-    return [_decision(draft, snapshot.version) for draft in drafts]
-
-
-def _draft(question: ValidRequest, new_id: str, repeats: Repeats | None) -> _Draft:
-    request, settings = question.request, question.settings
-    decision_id, subject = request.decision_id or new_id, (request.subject or "").encode()
-    key = decision_id.encode()
-    if settings.replay and repeats:
-        asked = fingerprint(question.context_json, question.arms_json, request.timestamp)
-        key = repeats.distinguish(asked + subject, request.decision_id)
-    # By the subject alone, so that it stays in its group.
-    share = settings.control_share
-    control = share > 0 and uniform(settings.seed, b"control " + (subject or key)) < share
-    # Sorted, so that the order they were sent in changes nothing.
-    arms = sorted(question.arm_features)
-    return _Draft(question, decision_id, key, control, request.slots or 1, arms, rankings=[])
-
-
-def _groups(drafts: list[_Draft], snapshot: Snapshot) -> Iterator[list[_Draft]]:
-    """Those with as many arms are scored as one matrix, which costs little more than one alone."""
-    alike = defaultdict(list)
-    for draft in drafts:
-        alike[len(draft.arms)].append(draft)
-    for arms, same in alike.items():
-        size = max(_NUMBERS_AT_ONCE // (arms * (snapshot.feature_count + 64)), 1)
-        if same[0].question.settings.replay:
-            # Rounding depends on a matrix's size, and no answer may depend on its company.
-            size = 1
-        yield from (same[start : start + size] for start in range(0, len(same), size))
-
-
-def _score(
-    group: list[_Draft], snapshot: Snapshot
-) -> tuple[list[list[float]], list[list[float | None]]]:
-    """For each draft, the chances and the estimates of its arms."""
-    if not snapshot.scorer:
-        shape = len(group), len(group[0].arms)
-        return np.full(shape, 1 / shape[1]).tolist(), np.full(shape, None).tolist()
-    situations = [
-        Situation(
-            draft.question.context.in_slot(len(draft.rankings)),
-            draft.arms,
-            [draft.question.arm_features[arm] for arm in draft.arms],
-        )
-        for draft in group
+    """For one bandit. A request with no id of its own takes its unused id. Replay needs repeats."""
+    ids = [each.request.decision_id or new for each, new in zip(requests, unused_ids, strict=True)]
+    candidates = list(map(retrieve, requests))
+    slates = [
+        new_slate(valid, own.arms, decision_id, settings, repeats)
+        for valid, own, decision_id in zip(requests, candidates, ids, strict=True)
     ]
-    probabilities, estimates = snapshot.scorer.score_all(situations)
-    return probabilities.tolist(), estimates.tolist()
-
-
-def _fill_a_slot(draft: _Draft, probabilities: list[float], estimates: list[float | None]) -> None:
-    settings, slot = draft.question.settings, len(draft.rankings)
-    if draft.control and settings.control:
-        probabilities = _chances_of_control(draft.arms, settings.control.incumbents)
-    elif share := settings.min_exploration:
-        probabilities = [
-            chance + share * (1 / len(probabilities) - chance) for chance in probabilities
-        ]
-    key = b"slot %d %b" % (slot, draft.key) if slot else draft.key
-    chosen = pick(probabilities, uniform(settings.seed, key))
-
-    ranking: list[Ranked] = [
-        {"arm": arm, "probability": chance, "estimate": estimate}
-        for arm, chance, estimate in zip(draft.arms, probabilities, estimates, strict=True)
+    for slots, group in _groups(requests, settings, snapshot):
+        scores = score(snapshot.scorer, [candidates[index] for index in group], slots)
+        draw([slates[index] for index in group], scores, settings)
+    return [
+        _decision(*each, settings, snapshot) for each in zip(ids, requests, slates, strict=True)
     ]
-    first = ranking.pop(chosen)
-    if first["estimate"] is not None:
-        ranking.sort(key=itemgetter("estimate"), reverse=True)
-    draft.rankings.append([first, *ranking])
-    del draft.arms[chosen]
 
 
-def _chances_of_control(arms: list[str], incumbents: list[str]) -> list[float]:
-    """The first incumbent that is on offer, and failing that a uniform draw."""
-    first = next((arm for arm in incumbents if arm in arms), None)
-    return [1 / len(arms) if first is None else float(arm == first) for arm in arms]
+def _groups(
+    requests: Sequence[ValidRequest], settings: Settings, snapshot: Snapshot
+) -> Iterator[tuple[int, list[int]]]:
+    """A number of slots, and the indexes of requests with that many and with as many arms.
+
+    Each group is scored as one matrix, which costs little more than one request alone.
+    """
+    by_shape = defaultdict(list)
+    for index, valid in enumerate(requests):
+        by_shape[valid.request.slots or 1, len(valid.arms)].append(index)
+    for (slots, arms), indexes in by_shape.items():
+        size = max(_MATRIX_ENTRIES // (arms * (snapshot.feature_count + 64)), 1)
+        if settings.replay:
+            size = 1  # Rounding depends on a matrix's size, and a replay must repeat exactly.
+        for start in range(0, len(indexes), size):
+            yield slots, indexes[start : start + size]
 
 
-def _decision(draft: _Draft, model_version: int) -> Decision:
-    question, request, ranking = draft.question, draft.question.request, draft.rankings[0]
+def _decision(
+    decision_id: str, valid: ValidRequest, slate: Slate, settings: Settings, snapshot: Snapshot
+) -> Decision:
     return Decision(
-        id=draft.id,
-        bandit=request.bandit,
-        decided_at=question.time,
-        context=question.context_json,
-        arms=question.arms_json,
-        default_arms=request.arms is None,
-        top=request.top,
-        timestamp=request.timestamp,
-        arm=ranking[0]["arm"],
-        probability=ranking[0]["probability"],
-        model_version=model_version,
-        ranking=ranking,
-        subject=request.subject,
-        slots=[each[0] for each in draft.rankings] if request.slots else None,
-        control=draft.control,
-        control_share=question.settings.control_share,
-        deferred=request.defer,
+        **logged_options(valid.request),
+        id=decision_id,
+        decided_at=valid.time,
+        context=valid.context_json,
+        arms=valid.arms_json,
+        arm=slate.shown[0]["arm"],
+        probability=slate.shown[0]["probability"],
+        model_version=snapshot.version,
+        ranking=slate.ranking,
+        slots=slate.shown if valid.request.slots else None,
+        control=slate.control is not None,
+        control_share=settings.control_share,
     )

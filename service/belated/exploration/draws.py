@@ -18,29 +18,26 @@ def uniform(seed: int | None, key: bytes) -> float:
 
 
 def pick(probabilities: Sequence[float], draw: float) -> int:
-    """The index that a uniform draw lands on. It is never one whose chance is zero."""
+    """The index that a uniform draw lands on. It is never one whose probability is zero."""
     bounds = list(accumulate(probabilities))
     return bisect_right(bounds, draw * bounds[-1])
 
 
-class Repeats:
+class RepeatCounter:
     """Numbers equal requests, so that under replay each still gets a draw of its own."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._counts: LRUCache[bytes, int] = LRUCache(_REQUESTS_REMEMBERED)
-        self._given: LRUCache[str, bytes] = LRUCache(_REQUESTS_REMEMBERED)
+        self._keys: LRUCache[str, bytes] = LRUCache(_REQUESTS_REMEMBERED)
 
-    def distinguish(self, fingerprint: bytes, decision_id: str | None) -> bytes:
+    def key_for(self, fingerprint: bytes, decision_id: str | None) -> bytes:
         """A retry is not counted, so it does not shift the draws that follow."""
         with self._lock:
-            return self._distinguish(fingerprint, decision_id)
-
-    def _distinguish(self, fingerprint: bytes, decision_id: str | None) -> bytes:
-        if decision_id and (key := self._given.get(decision_id, b"")).startswith(fingerprint):
+            if decision_id and (key := self._keys.get(decision_id, b"")).startswith(fingerprint):
+                return key
+            count = self._counts[fingerprint] = self._counts.get(fingerprint, 0) + 1
+            key = b"%b %d" % (fingerprint, count)
+            if decision_id:
+                self._keys[decision_id] = key
             return key
-        count = self._counts[fingerprint] = self._counts.get(fingerprint, 0) + 1
-        key = b"%b %d" % (fingerprint, count)
-        if decision_id:
-            self._given[decision_id] = key
-        return key

@@ -37,10 +37,9 @@ class Encoder:
             Vocabulary.fit([context for context, _ in sample], scaling),
             Vocabulary.fit([arm for _, arm in sample], scaling),
         )
-        if scaling != "standard":
+        if scaling != "standard" or not sample:
             return encoder
-        rows = [encoder.encode(context, [arm])[0, 1:] for context, arm in sample[-256:]]
-        mean_square = np.mean([row @ row for row in rows]) if rows else 0
+        mean_square = np.mean([row @ row for row in encoder.encode(sample[-256:])[:, 1:]])
         return replace(encoder, gain=float(max(mean_square, 1)) ** -0.5)
 
     @cached_property
@@ -51,18 +50,20 @@ class Encoder:
     def width(self) -> int:
         return self.feature_count + (self.scaling == "standard" or not self.feature_count)
 
-    def encode(self, context: Features, arms: Sequence[Features]) -> Array:
-        """One row for each arm."""
-        return self.encode_all([(context, arms)])[0]
+    def encode(self, pairs: Sequence[Pair]) -> Array:
+        """One row for each pair."""
+        contexts = self.context.table([context for context, _ in pairs])
+        return self.rows(contexts, self.arm_table([[arm] for _, arm in pairs]))[:, 0]
 
-    def encode_all(self, decisions: Sequence[tuple[Features, Sequence[Features]]]) -> Array:
-        """By decision, then by arm. They must all have as many arms."""
+    def arm_table(self, decisions: Sequence[Sequence[Features]]) -> Array:
+        """The arms' own columns: by decision, then by arm. All must have as many arms."""
+        table = self.arm.table([arm for arms in decisions for arm in arms])
+        return table.reshape(len(decisions), len(decisions[0]), table.shape[1])
+
+    def rows(self, contexts: Array, arms: Array) -> Array:
+        """Joins each decision's row of `contexts` to its arms: by decision, then by arm."""
         start = self.width - self.feature_count
         split = start + len(self.context.columns)
-        contexts = self.context.table([context for context, _ in decisions])
-        arms = self.arm.table([arm for _, its_arms in decisions for arm in its_arms])
-        arms = arms.reshape(len(decisions), len(decisions[0][1]), arms.shape[1])
-
         is_unit = self.scaling == "unit-length"
         rows = np.empty((*arms.shape[:2], self.width), float if is_unit else np.float32)
         rows[..., :start] = 1

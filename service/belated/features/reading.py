@@ -3,19 +3,16 @@
 import math
 import re
 import sys
-from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import orjson
 
-from belated.domain.arms import MOST_REMEMBERED, Arm
+from belated.domain.arms import Arms
 from belated.domain.arrays import Array
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
 from belated.domain.validation import echo
-from belated.features.values import Category, Features
+from belated.features.values import Features
 
 _NO_FEATURES = Features()
 _LONGEST_PATH = 1024
@@ -28,41 +25,30 @@ class FeatureReader:
     """Reads the features of one call, and holds them to its limits."""
 
     def __init__(self, limits: Limits | None = None) -> None:
-        self._limits = limits
+        self._max_values = limits.max_feature_values if limits else sys.maxsize
         self._max_nesting = limits.max_nesting if limits else sys.maxsize
-        self.values = 0  # that have been read
+        self._values = 0  # that have been read
 
     def read(self, json: dict[str, Any] | None, source: str = "features") -> Features:
         """`source` names the field that `json` came from, for error messages."""
         if not json:
             return _NO_FEATURES
         self._source = source
-        self._numbers: dict[str, list[float]] = {}
+        self._found = found = Features({}, set(), {})
+        self._repeats: dict[str, list[float]] = {}  # numbers at a path that already has one
         self._vectors: dict[str, list[Array]] = {}
-        self._categories: set[Category] = set()
         self._read_object(json, "", depth=1)
-        return Features(
-            {path: math.fsum(found) / len(found) for path, found in self._numbers.items()},
-            self._categories,
-            {path: _pool(found) for path, found in self._vectors.items()},
-        )
-
-    def read_arms(self, arms: Sequence[Arm]) -> dict[str, Features]:
-        """Those that have come before are not read again, but count as if they were."""
-        found, values = {}, 0
-        for index, arm in enumerate(arms):
-            if not arm.features:
-                found[arm.id] = _NO_FEATURES
-            elif arm.is_remembered and (
-                known := _remembered(arm.canonical_json, self._max_nesting)
-            ):
-                found[arm.id] = known[0]
-                values += known[1]
-            else:
-                found[arm.id] = self.read(arm.features, f"arms.{index}.features")
-        self._source = "arms"
-        self._count(values, "", depth=0)
+        for path, more in self._repeats.items():
+            found.numbers[path] = math.fsum([found.numbers[path], *more]) / (1 + len(more))
+        for path, vectors in self._vectors.items():
+            found.vectors[path] = _pool(vectors)
         return found
+
+    def read_arms(self, arms: Arms) -> dict[str, Features]:
+        return {
+            arm: self.read(json, f"arms.{index}.features")
+            for index, (arm, json) in enumerate(arms.items())
+        }
 
     def _read_object(self, members: dict[str, Any], prefix: str, depth: int) -> None:
         self._count(len(members) * _cost_of_a_path(prefix), prefix, depth)
@@ -81,11 +67,14 @@ class FeatureReader:
         if kind is str:
             if not value.isascii():
                 self._check_text(value, path)
-            self._categories.add((path, value))
+            self._found.categories.add((path, value))
         elif kind is float or kind is int:
-            self._numbers.setdefault(path, []).append(self._number(value, path))
+            if path in self._found.numbers:
+                self._repeats.setdefault(path, []).append(self._number(value, path))
+            else:
+                self._found.numbers[path] = self._number(value, path)
         elif kind is bool:
-            self._categories.add((path, value))
+            self._found.categories.add((path, value))
         elif kind is dict:
             self._read_object(value, path + ".", depth + 1)
         elif kind is list:
@@ -113,8 +102,8 @@ class FeatureReader:
         return np.array([np.nan if x is None else self._number(x, path) for x in items])
 
     def _number(self, value: float, path: str) -> float:
-        if -(2**63) <= value < 2**64:
-            return value
+        if -(2.0**63) <= value < 2.0**64:
+            return float(value)
         if type(value) is int:
             raise self._invalid(path, "an integer must fit in 64 bits")
         if not math.isfinite(value):
@@ -126,25 +115,15 @@ class FeatureReader:
             raise self._invalid(path, "has half of a surrogate pair; send valid Unicode")
 
     def _count(self, values: int, path: str, depth: int) -> None:
-        self.values += values
-        if self._limits:
-            enforce(self._limits.max_feature_values, self.values, self._source, "feature values")
+        self._values += values
+        if self._values > self._max_values:
+            enforce(self._max_values, self._values, self._source, "feature values")
         if depth > self._max_nesting:
             raise self._invalid(path, f"nested more than {self._max_nesting} deep")
 
     def _invalid(self, path: str, problem: str) -> InvalidInput:
         where = f"{self._source}.{echo(path)}".rstrip(".")
         return InvalidInput(f"{where}: {problem}")
-
-
-@lru_cache(MOST_REMEMBERED)
-def _remembered(arm: bytes, max_nesting: int) -> tuple[Features, int] | None:
-    """Its features and their count, or None if it has a fault."""
-    reader = FeatureReader(Limits(max_nesting=max_nesting))
-    try:
-        return reader.read(orjson.loads(arm)["features"]), reader.values
-    except InvalidInput:
-        return None
 
 
 def _cost_of_a_path(prefix: str) -> int:

@@ -70,34 +70,40 @@ class Vocabulary:
         return {name: index for index, name in enumerate(names)}
 
     def table(self, many: Sequence[Features]) -> Array:
-        """A row for each. One that recurs, as an arm's features do, is written once."""
-        if not self.columns:
-            return np.zeros((len(many), 0))
-        distinct = {id(features): features for features in many}
-        table = np.zeros((len(distinct), len(self.columns)))
-        for features, row in zip(distinct.values(), table, strict=True):
-            self._write(features, row)
-        if len(distinct) == len(many):
+        """A row for each. Features with no column are left out."""
+        columns, width = self.columns, len(self.columns)
+        table = np.zeros((len(many), width))
+        if not width:
             return table
-        rows = {key: row for row, key in enumerate(distinct)}
-        return table[[rows[id(features)] for features in many]]
-
-    def _write(self, features: Features, row: Array) -> None:
-        """Fills a row of zeros. Features with no column are left out."""
-        columns = self.columns
-        for path, number in features.numbers.items():
-            if number_scale := self.numbers.get(path):
-                row[columns[path]] = number_scale.apply_to_one(number)
+        # Cells are listed by their places in the flat table, and then written all at once.
+        rows = list(zip(range(0, table.size, width), many, strict=True))
+        cells = {
+            start + columns[path]: scale.apply_to_one(number)
+            for start, features in rows
+            for path, number in features.numbers.items()
+            if (scale := self.numbers.get(path))
+        }
+        ones = [
+            start + column
+            for start, features in rows
+            for category in features.categories
+            if (column := self._category_columns.get(category)) is not None
+        ]
         for path in self.optional:
-            if path not in features.numbers and path not in features.vectors:
-                row[columns["missing", path]] = 1
-        for category in features.categories:
-            if (column := columns.get(("category", category))) is not None:
-                row[column] = 1
-        for path, vector in features.vectors.items():
-            if vector_scale := self.vectors.get(path):
-                start = columns["vector", path, 0]
-                row[start : start + vector_scale.length] = vector_scale.apply(vector)
+            column = columns["missing", path]
+            ones += [s + column for s, f in rows if path not in f.numbers and path not in f.vectors]
+        flat = table.reshape(-1)
+        flat[list(cells)], flat[ones] = list(cells.values()), 1
+        for path, vector_scale in self.vectors.items():
+            first = columns["vector", path, 0]
+            for row, features in enumerate(many):
+                if (vector := features.vectors.get(path)) is not None:
+                    table[row, first : first + vector_scale.length] = vector_scale.apply(vector)
+        return table
+
+    @cached_property
+    def _category_columns(self) -> dict[Category, int]:
+        return {each: self.columns["category", each] for each in self.categories}
 
 
 def _admit_categories(counts: Counter[Category]) -> list[Category]:

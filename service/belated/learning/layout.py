@@ -71,8 +71,7 @@ class Layout:
         encoded.reserve(len(memory))
         for start in range(encoded.count, len(memory), _ROWS_AT_ONCE):
             some = range(start, min(start + _ROWS_AT_ONCE, len(memory)))
-            pairs = [(context, [arm]) for context, arm in map(memory.read, some)]
-            encoded.inputs[start : some.stop] = self.encoder.encode_all(pairs)[:, 0]
+            encoded.inputs[start : some.stop] = self.encoder.encode(list(map(memory.read, some)))
             encoded.heads[start : some.stop] = [self._head(memory.arms[row]) for row in some]
         encoded.count = len(memory)
         return encoded.inputs[: len(memory)], encoded.heads[: len(memory)]

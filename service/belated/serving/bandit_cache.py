@@ -27,7 +27,7 @@ class BanditCache:
         self._database = database
         self._entries: dict[str, _Entry] = {}  # the oldest first
 
-    async def recall(self, name: str) -> StoredBandit | None:
+    async def get(self, name: str) -> StoredBandit | None:
         """Under replay it is always read, so that all processes change models at once."""
         entry = self._entries.get(name)
         if entry and not entry.bandit.settings.replay:
@@ -35,9 +35,10 @@ class BanditCache:
             if time.monotonic() - entry.read_at < good_for:
                 return entry.bandit
             entry.is_renewing = True
-        return await self.find(name)
+        return await self.load(name)
 
-    async def find(self, name: str) -> StoredBandit | None:
+    async def load(self, name: str) -> StoredBandit | None:
+        """Reads it afresh."""
         bandit = await self._database.reading(lambda db: bandits.find(db, name))
         self._entries.pop(name, None)
         self._drop_expired()
@@ -45,8 +46,9 @@ class BanditCache:
             self._entries[name] = _Entry(bandit, time.monotonic())
         return bandit
 
-    async def get(self, name: str) -> StoredBandit:
-        if bandit := await self.find(name):
+    async def require(self, name: str) -> StoredBandit:
+        """Reads it afresh, or raises `NotFound`."""
+        if bandit := await self.load(name):
             return bandit
         raise bandits.missing(name)
 

@@ -1,4 +1,4 @@
-"""Does as one piece the work of the requests that arrive close together."""
+"""Gathers the items of requests that arrive close together, and processes them as one batch."""
 
 import asyncio
 from collections.abc import Callable, Sequence

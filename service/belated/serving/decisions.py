@@ -1,9 +1,10 @@
-"""The decisions of one call, from parsed requests to answers that are on disk."""
+"""Takes the requests of one call through resolve, the engine's steps and commit."""
 
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,35 +13,38 @@ from sqlalchemy import Connection
 
 from belated.config import Config
 from belated.domain.decisions import Answer, Decision
-from belated.domain.errors import BelatedError, Conflict, Damaged, InvalidInput
+from belated.domain.errors import BelatedError, Conflict, Damaged, InvalidInput, TooLarge
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
-from belated.engine import decide as deciding
-from belated.engine.validation import RequestValidator, ValidRequest
-from belated.exploration.draws import Repeats
+from belated.engine.decide import decide
+from belated.engine.deduplicate import answer
+from belated.engine.validate import RequestValidator, ValidRequest
+from belated.exploration.draws import RepeatCounter
 from belated.models.snapshot import Snapshot
 from belated.serving.bandit_cache import BanditCache
 from belated.serving.batcher import Batcher
-from belated.serving.group_commit import Gauges, GroupCommit
+from belated.serving.group_commit import GroupCommit
 from belated.serving.model_cache import ModelCache
 from belated.serving.offloader import SMALL_BYTES, Offloader
 from belated.store.db.database import Database
 from belated.store.log import decisions
-from belated.store.log.decisions import Proposal
+from belated.store.log.decisions import Outdated, Proposal, StoredDecision
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 
-Outcome = Answer | BelatedError
+Result = Answer | BelatedError
 
 _REPLAYS_REMEMBERED = 64
 _BYTES_OF_AN_ARM = 64  # Scoring one takes about as long as reading this much JSON.
 
 
 @dataclass(slots=True)
-class _Served:
+class _Resolved:
+    """What scoring needs of one bandit."""
+
     bandit: StoredBandit
     snapshot: Snapshot
-    repeats: Repeats | None
+    repeats: RepeatCounter | None
 
 
 class DecisionService:
@@ -48,151 +52,144 @@ class DecisionService:
         self,
         config: Config,
         database: Database,
-        directory: BanditCache,
+        bandit_cache: BanditCache,
         models: ModelCache,
-        lanes: Offloader,
-        gauges: Gauges,
+        offloader: Offloader,
     ) -> None:
-        self._config, self._database, self._lanes = config, database, lanes
-        self._directory, self._models = directory, models
-        self._log = GroupCommit(database, decisions.append, lambda each: each.size, gauges)
-        self._together = Batcher(_propose)
-        self._repeats: LRUCache[int, Repeats] = LRUCache(_REPLAYS_REMEMBERED)
+        self._config, self._database, self._offload = config, database, offloader.run
+        self._bandits, self._models = bandit_cache, models
+        self._batcher = Batcher(_decide_by_bandit)
+        self._commit = GroupCommit(database, decisions.append, lambda new: new.size, "decisions")
+        self._repeats: LRUCache[int, RepeatCounter] = LRUCache(_REPLAYS_REMEMBERED)
 
-    async def decide(self, requests: Sequence[DecideRequest], size: int) -> list[Outcome]:
-        """`size` is the bytes that they came in. A fault of the whole call is raised."""
-        outcomes = await self._attempt(requests, size)
-        # These may have met settings that are out of date, or a bandit that is yet to be made.
-        failed = [i for i, each in enumerate(outcomes) if isinstance(each, BelatedError)]
-        again = []
-        for index in failed:
-            if stored := await self._stored_outcome(requests[index]):
-                outcomes[index] = stored
-            elif refusal := await self._prepare_bandit(requests[index], size):
-                outcomes[index] = refusal
-            else:
-                again.append(index)
-        if again:
-            second = await self._attempt([requests[index] for index in again], size)
-            for index, outcome in zip(again, second, strict=True):
-                outcomes[index] = outcome
-        return outcomes
+    async def decide(self, requests: Sequence[DecideRequest], size: int) -> list[Result]:
+        """`size` is the bytes that they came in. An error of the whole call is raised."""
+        results = await self._run_steps(requests, size)
+        # Settings are cached. In the moment after a change, a request is run again with the new.
+        if outdated := [i for i, result in enumerate(results) if isinstance(result, Outdated)]:
+            again = [requests[index] for index in outdated]
+            for name in {request.bandit for request in again}:
+                await self._bandits.load(name)
+            with suppress(TooLarge):  # The call cannot be refused now that a part is logged.
+                for index, result in zip(outdated, await self._run_steps(again, size), strict=True):
+                    results[index] = result
+        return results
 
-    async def _attempt(self, requests: Sequence[DecideRequest], size: int) -> list[Outcome]:
-        names = {request.bandit for request in requests}
-        served = {name: each for name in names if (each := await self._served(name))}
-        size += sum(_scoring_bytes(request, served.get(request.bandit)) for request in requests)
-        examined = await self._lanes.run(size, partial(self._examine, requests, served))
-        sound = [
-            (served[each.request.bandit], each)
-            for each in examined
-            if isinstance(each, ValidRequest)
-        ]
+    async def _run_steps(self, requests: Sequence[DecideRequest], size: int) -> list[Result]:
+        resolved = await self._resolve(requests, size)
+        size += sum(_scoring_bytes(request, resolved.get(request.bandit)) for request in requests)
+
+        checked = await self._offload(size, partial(self._validate, requests, resolved))
+        valid = {
+            index: (resolved[each.request.bandit], each)
+            for index, each in enumerate(checked)
+            if isinstance(each, ValidRequest) and each.request.bandit in resolved
+        }
+
         if size <= SMALL_BYTES:
-            proposals = await self._together.submit(sound)
+            proposals = await self._batcher.submit(list(valid.values()))
         else:
-            proposals = await self._lanes.run(size, partial(_propose, sound))
-        settled = zip(proposals, await self._log.submit_all(proposals), strict=True)
+            proposals = await self._offload(size, partial(_decide_by_bandit, list(valid.values())))
 
-        def answer() -> list[Outcome]:
-            return [
-                _outcome(each.request, *next(settled)) if isinstance(each, ValidRequest) else each
-                for each in examined
-            ]
+        stored = await self._commit.submit_all(proposals)
 
-        return await self._lanes.run(size, answer)
+        committed = zip(valid, stored, proposals, strict=True)
+        results = await self._offload(
+            size, lambda: {i: _result(requests[i], old, new.decision) for i, old, new in committed}
+        )
+        for index, each in enumerate(checked):
+            if index not in valid:
+                request = requests[index]
+                error = each if isinstance(each, InvalidInput) else bandits.missing(request.bandit)
+                results[index] = await self._refuse(request, resolved.get(request.bandit), error)
+        return [results[index] for index in range(len(requests))]
 
-    async def _served(self, name: str) -> _Served | None:
-        if not (bandit := await self._directory.recall(name)):
+    async def _resolve(self, requests: Sequence[DecideRequest], size: int) -> dict[str, _Resolved]:
+        """By the bandit's name. One is created on first use, unless its requests are refused."""
+        names = {request.bandit for request in requests}
+        resolved = {name: each for name in names if (each := await self._resolve_one(name))}
+        if len(resolved) < len(names) and self._config.auto_create:
+            for new in await self._offload(size, partial(self._validate, requests, resolved)):
+                if isinstance(new, ValidRequest) and (name := new.request.bandit) not in resolved:
+                    await self._database.writing(partial(self._create, new.request), alone=True)
+                    if created := await self._resolve_one(name):
+                        resolved[name] = created
+        return resolved
+
+    async def _resolve_one(self, name: str) -> _Resolved | None:
+        if not (bandit := await self._bandits.get(name)):
             return None
         replay = bandit.settings.replay
-        repeats = self._repeats.setdefault(bandit.id, Repeats()) if replay else None
-        return _Served(bandit, await self._models.get(bandit, patient=replay), repeats)
+        repeats = self._repeats.setdefault(bandit.id, RepeatCounter()) if replay else None
+        return _Resolved(bandit, await self._models.get(bandit, wait=replay), repeats)
 
-    def _examine(
-        self, requests: Sequence[DecideRequest], served: dict[str, _Served]
-    ) -> list[ValidRequest | BelatedError]:
-        examiner, clock = RequestValidator(self._config), time.time()
+    def _create(self, request: DecideRequest, connection: Connection) -> None:
+        is_taken = request.decision_id and decisions.find(connection, request.decision_id)
+        if not (is_taken or bandits.find(connection, request.bandit)):
+            bandits.create(connection, request.bandit, Settings(), self._config.max_bandits)
 
-        def examine(request: DecideRequest) -> ValidRequest | BelatedError:
-            if request.bandit not in served:
-                return bandits.missing(request.bandit)
+    def _validate(
+        self, requests: Sequence[DecideRequest], resolved: Mapping[str, _Resolved]
+    ) -> list[ValidRequest | InvalidInput | None]:
+        """A bandit that is yet to be created has the default settings. None if it will not be."""
+        validator, clock = RequestValidator(self._config), time.time()
+
+        def validate(request: DecideRequest) -> ValidRequest | InvalidInput | None:
+            if not (found := resolved.get(request.bandit)) and not self._config.auto_create:
+                return None
+            settings = found.bandit.settings if found else Settings()
             try:
-                return examiner.examine(request, served[request.bandit].bandit.settings, clock)
+                return validator.validate(request, settings, clock)
             except InvalidInput as error:
                 return error
 
-        return list(map(examine, requests))
+        return list(map(validate, requests))
 
-    async def _stored_outcome(self, request: DecideRequest) -> Outcome | None:
-        """A retry gets its answer even if the request would no longer be accepted."""
-        if not (decision_id := request.decision_id):
-            return None
+    async def _refuse(
+        self, request: DecideRequest, resolved: _Resolved | None, error: BelatedError
+    ) -> Result:
+        """The error, unless the request is a retry, or was checked against old settings."""
 
-        def look_up(connection: Connection) -> Outcome | None:
-            try:
-                stored = decisions.find(connection, decision_id)
-                return stored.answer_to(request) if stored else None
-            except (Conflict, Damaged) as error:
-                return error
+        def look_up(connection: Connection) -> Result:
+            if request.decision_id and (stored := decisions.find(connection, request.decision_id)):
+                return _result(request, stored)
+            now, then = bandits.find(connection, request.bandit), resolved and resolved.bandit
+            is_same = (now and (now.id, now.revision)) == (then and (then.id, then.revision))
+            return error if is_same else Outdated()
 
         return await self._database.reading(look_up)
 
-    async def _prepare_bandit(self, request: DecideRequest, size: int) -> BelatedError | None:
-        """Reads it afresh, and creates it on first use, though not for an invalid request."""
-        name, config = request.bandit, self._config
-        if await self._directory.find(name):
-            return None
-        if not config.auto_create:
-            return bandits.missing(name)
-        try:
-            await self._lanes.run(
-                size, partial(RequestValidator(config).examine, request, Settings(), 0)
-            )
-        except InvalidInput as error:
-            return error
 
-        def create(db: Connection) -> StoredBandit:
-            return bandits.find(db, name) or bandits.create(
-                db, name, Settings(), config.max_bandits
-            )
-
-        await self._database.writing(create, alone=True)
-        return None
-
-
-def _propose(asked: Sequence[tuple[_Served, ValidRequest]]) -> list[Proposal]:
-    """Questions for one model are decided together."""
-    by_model = defaultdict(list)
-    for index, (served, _) in enumerate(asked):
-        by_model[served.bandit.id, served.bandit.revision, served.snapshot.version].append(index)
+def _decide_by_bandit(valid: Sequence[tuple[_Resolved, ValidRequest]]) -> list[Proposal]:
+    """Requests for the same settings and model go through the engine together."""
+    groups = defaultdict(list)
+    for index, (each, _) in enumerate(valid):
+        groups[each.bandit.id, each.bandit.revision, each.snapshot.version].append(index)
     proposals = {}
-    for indexes in by_model.values():
-        served, questions = asked[indexes[0]][0], [asked[index][1] for index in indexes]
-        made = deciding.decide(questions, _new_ids(len(questions)), served.snapshot, served.repeats)
-        for index, question, decision in zip(indexes, questions, made, strict=True):
-            has_new_id = question.request.decision_id is None
-            proposals[index] = Proposal(served.bandit, decision, has_new_id)
-    return [proposals[index] for index in range(len(asked))]
+    for indexes in groups.values():
+        shared, requests = valid[indexes[0]][0], [valid[index][1] for index in indexes]
+        ids = _new_ids(len(requests))
+        made = decide(requests, ids, shared.bandit.settings, shared.snapshot, shared.repeats)
+        for index, new_id, decision in zip(indexes, ids, made, strict=True):
+            proposals[index] = Proposal(shared.bandit, decision, decision.id == new_id)
+    return [proposals[index] for index in range(len(valid))]
 
 
-def _scoring_bytes(request: DecideRequest, served: _Served | None) -> int:
-    if not served:
-        return 0
-    arms = request.arms or served.bandit.settings.arms or ()
-    default_arms = 0 if request.arms else served.bandit.settings_bytes
-    of_an_arm = _BYTES_OF_AN_ARM + served.snapshot.feature_count // 4
-    return default_arms + len(arms) * (request.slots or 1) * of_an_arm
-
-
-def _outcome(request: DecideRequest, proposal: Proposal, holder: decisions.Holder) -> Outcome:
-    if not isinstance(holder, Decision):
-        return holder
+def _result(request: DecideRequest, stored: StoredDecision, new: Decision | None = None) -> Result:
     try:
-        is_retry = holder is not proposal.decision and holder.id == request.decision_id
-        return holder.answer_to(request) if is_retry else holder.answer()
+        return stored if isinstance(stored, Outdated | Damaged) else answer(request, stored, new)
     except Conflict as conflict:
         return conflict
+
+
+def _scoring_bytes(request: DecideRequest, resolved: _Resolved | None) -> int:
+    """The work of scoring, in the unit that the offloader goes by."""
+    if not resolved:
+        return 0
+    arms = request.arms or resolved.bandit.settings.arms or ()
+    default_arms = 0 if request.arms else resolved.bandit.settings_bytes
+    of_an_arm = _BYTES_OF_AN_ARM + resolved.snapshot.feature_count // 4
+    return default_arms + len(arms) * (request.slots or 1) * of_an_arm
 
 
 def _new_ids(count: int) -> list[str]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from prometheus_client import Gauge, Histogram
 from sqlalchemy import Connection
 
 from belated.store.db.database import Database, DatabaseUnavailable
@@ -13,18 +14,21 @@ from belated.store.db.database import Database, DatabaseUnavailable
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-BYTES_OF_A_ROW = 1024  # at the least, which also caps how many rows a group has
-BYTES_OF_A_GROUP = 2**20
+MIN_ITEM_BYTES = 1024  # which also caps how many rows a group has
+MAX_GROUP_BYTES = 2**20
+LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+_COMMITS = Histogram(
+    "belated_commit_seconds", "Time to commit a group.", ["log"], buckets=LATENCY_BUCKETS
+)
+_QUEUE = Gauge(
+    "belated_queue_depth", "Writes not yet on disk.", ["log"], multiprocess_mode="livesum"
+)
 
 
 class _Waiting(NamedTuple, Generic[Item, Result]):
     item: Item
     future: asyncio.Future[Result]
-
-
-class Gauges(NamedTuple):
-    waiting: Callable[[int], None]  # is told how many writes are not yet on disk
-    took: Callable[[float], None]  # is told the seconds of each commit
 
 
 class GroupCommit(Generic[Item, Result]):
@@ -35,9 +39,9 @@ class GroupCommit(Generic[Item, Result]):
         database: Database,
         write: Callable[[Connection, Sequence[Item]], Sequence[Result]],
         size: Callable[[Item], int] = lambda _: 0,
-        gauges: Gauges | None = None,
+        metrics_label: str | None = None,
     ) -> None:
-        self._gauges = gauges
+        self._label = metrics_label
         self._database, self._write, self._size = database, write, size
         self._queue: deque[_Waiting[Item, Result]] = deque()
         self._writer: asyncio.Task[None] | None = None
@@ -59,7 +63,7 @@ class GroupCommit(Generic[Item, Result]):
         for count, item in enumerate(items, 1):
             futures.append(self.submit(item))
             size += self._bytes(item)
-            if size >= BYTES_OF_A_GROUP or count == len(items):
+            if size >= MAX_GROUP_BYTES or count == len(items):
                 results += await asyncio.gather(*futures)
                 futures, size = [], 0
         return results
@@ -84,23 +88,23 @@ class GroupCommit(Generic[Item, Result]):
 
     def _next_group(self) -> list[_Waiting[Item, Result]]:
         group, size = [], 0
-        while self._queue and size < BYTES_OF_A_GROUP:
+        while self._queue and size < MAX_GROUP_BYTES:
             group.append(self._queue.popleft())
             size += self._bytes(group[-1].item)
         return group
 
     def _bytes(self, item: Item) -> int:
-        return max(self._size(item), BYTES_OF_A_ROW)
+        return max(self._size(item), MIN_ITEM_BYTES)
 
     async def _commit(self, items: Sequence[Item]) -> Sequence[Result]:
         began = time.monotonic()
-        if self._gauges:
-            self._gauges.waiting(len(items) + len(self._queue))
+        if self._label:
+            _QUEUE.labels(self._label).set(len(items) + len(self._queue))
         try:
             return await self._database.committing(
                 lambda connection: self._write(connection, items)
             )
         finally:
-            if self._gauges:
-                self._gauges.took(time.monotonic() - began)
-                self._gauges.waiting(0)
+            if self._label:
+                _COMMITS.labels(self._label).observe(time.monotonic() - began)
+                _QUEUE.labels(self._label).set(0)

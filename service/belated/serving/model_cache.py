@@ -18,7 +18,7 @@ from belated.store.state.snapshots import SnapshotLoader
 _CURRENT_SECONDS = 0.75  # for which a model that has been replaced may go on serving
 _WAIT_SECONDS = 0.1  # for a newer model, when the one at hand is older than that
 _RETRY_SECONDS = 0.25
-_PATIENCE_SECONDS = 10
+_LOAD_TIMEOUT_SECONDS = 10
 _BYTES_OF_ANY_MODEL = 2**16
 
 _NO_MODEL = Snapshot()
@@ -34,25 +34,25 @@ class _Entry:
 
 class ModelCache:
     def __init__(self, database: Database, transport: Transport, size: int) -> None:
-        self._finder, self._transport = SnapshotLoader(database, transport), transport
+        self._loader, self._transport = SnapshotLoader(database, transport), transport
         self._entries: LRUCache[int, _Entry] = LRUCache(
             size, lambda entry: min(entry.size + _BYTES_OF_ANY_MODEL, size)
         )
         self._loads: dict[int, asyncio.Task[None]] = {}
         self._threads = ThreadPoolExecutor(2, "models")
 
-    async def get(self, bandit: StoredBandit, *, patient: bool = False) -> Snapshot:
-        """The model that `bandit.progress` names, or an older one while that is on its way."""
+    async def get(self, bandit: StoredBandit, *, wait: bool = False) -> Snapshot:
+        """The model that `bandit.progress` names, or unless `wait`, an older one while it loads."""
         wanted, entry = bandit.progress.model_version, self._entries.get(bandit.id)
         now = time.monotonic()
         if entry and entry.snapshot.version >= wanted:
             entry.current_at = now
         elif not wanted:
             return _NO_MODEL
-        elif patient or not entry:
+        elif wait or not entry:
             if earlier := self._loads.get(bandit.id):
                 await asyncio.wait([earlier])
-                return await self.get(bandit, patient=patient)
+                return await self.get(bandit, wait=wait)
             await asyncio.shield(self._start_loading(bandit))
         elif now >= entry.retry_at:
             load = self._loads.get(bandit.id) or self._start_loading(bandit)
@@ -73,9 +73,9 @@ class ModelCache:
 
     async def _load(self, bandit: StoredBandit) -> None:
         held = self._entries.get(bandit.id) or _Entry(_NO_MODEL)
-        search = partial(self._finder.newer_than, held.snapshot.version, bandit)
+        search = partial(self._loader.newer_than, held.snapshot.version, bandit)
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_LOAD_TIMEOUT_SECONDS):
                 found = await asyncio.get_running_loop().run_in_executor(self._threads, search)
         except TimeoutError:
             raise Unavailable("The model did not load in time. Retry the same request") from None

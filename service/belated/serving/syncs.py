@@ -13,22 +13,26 @@ from belated.store.db.database import Database
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 
-_POLL_SECONDS = 0.1  # in case a ring is lost
+_POLL_SECONDS = 0.1  # in case a notification is lost
 
 
-class Syncs:
+class SyncService:
     def __init__(
-        self, database: Database, transport: Transport, directory: BanditCache, models: ModelCache
+        self,
+        database: Database,
+        transport: Transport,
+        bandit_cache: BanditCache,
+        models: ModelCache,
     ) -> None:
         self._database, self._transport = database, transport
-        self._directory, self._models = directory, models
-        self._rung = asyncio.Event()
+        self._bandits, self._models = bandit_cache, models
+        self._woken = asyncio.Event()
 
-    def hear(self) -> None:
-        self._rung.set()
-        self._rung = asyncio.Event()
+    def wake(self) -> None:
+        self._woken.set()
+        self._woken = asyncio.Event()
 
-    async def sync(self, name: str, patience: float) -> int:
+    async def sync(self, name: str, timeout: float) -> int:
         """Returns the model's version."""
 
         def mark(connection: Connection) -> tuple[int, int]:
@@ -36,36 +40,36 @@ class Syncs:
             return bandit.id, bandits.mark(connection, bandit.id, "sync")
 
         bandit_id, position = await self._database.writing(mark)
-        ringing = asyncio.create_task(self._keep_ringing(bandit_id))
+        notifying = asyncio.create_task(self._keep_notifying(bandit_id))
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 return await self._wait(name, bandit_id, position)
         except TimeoutError:
             raise SyncTimedOut(
-                f"The learner did not catch up in {patience:g} s. Nothing is lost: sync again, "
+                f"The learner did not catch up in {timeout:g} s. Nothing is lost: sync again, "
                 "and if this goes on, read the server's log"
             ) from None
         finally:
-            ringing.cancel()
+            notifying.cancel()
 
-    async def _keep_ringing(self, bandit_id: int) -> None:
-        """A ring earns one turn ahead of the other bandits, and catching up may take many."""
+    async def _keep_notifying(self, bandit_id: int) -> None:
+        """Each earns one turn ahead of the other bandits, and catching up may take many."""
         while True:
             await asyncio.to_thread(self._transport.ring, "learner", bandit_id)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _wait(self, name: str, bandit_id: int, position: int) -> int:
-        enough, rung = None, self._rung
+        enough, woken = None, self._woken
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(rung.wait(), _POLL_SECONDS)
-            rung = self._rung
-            bandit = _learning(await self._directory.get(name))
+                await asyncio.wait_for(woken.wait(), _POLL_SECONDS)
+            woken = self._woken
+            bandit = _learning(await self._bandits.require(name))
             if bandit.id != bandit_id:
                 raise bandits.missing(name)
             if bandit.progress.position >= position:
                 enough = bandit.progress.model_version if enough is None else enough
-                snapshot = await self._models.get(bandit, patient=True)
+                snapshot = await self._models.get(bandit, wait=True)
                 if snapshot.version >= enough:
                     return snapshot.version
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from belated.analysis.offpolicy.candidates import changed, fixed_arm
-from belated.analysis.offpolicy.players import Trainee
+from belated.analysis.offpolicy.players import ReplayedPolicy
 from belated.analysis.offpolicy.replay import evaluate
 from belated.domain.errors import InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward
 from belated.domain.settings import Settings
-from belated.models.snapshot import Situation
+from belated.engine.retrieve import retrieve_logged
 
 SETTINGS = Settings(policy="lin-ucb", seed=0)
 LINEAR = changed("linear", SETTINGS, {})
@@ -34,11 +34,11 @@ def only(log, candidate, window=1e6, **options):
 
 
 def choices(log, settings=SETTINGS, marks=()):
-    trainee, found = Trainee(settings, marks), []
+    policy, found = ReplayedPolicy(settings, marks), []
     for decision in log:
-        situation = Situation.read(decision.context, decision.arms)
-        found.append(trainee.probabilities(situation, decision.time).tolist())
-        trainee.follow(decision)
+        on_offer = retrieve_logged(decision.context, decision.arms)
+        found.append(policy.probabilities(on_offer, decision.time).tolist())
+        policy.follow(decision)
     return found
 
 

@@ -32,7 +32,7 @@ def sample(count):
         for colour in colours
     ]
     encoder = Encoder.fit(pairs)
-    inputs = np.vstack([encoder.encode(context, [arm]) for context, arm in pairs])
+    inputs = encoder.encode(pairs)
     exposures, means = rng.uniform(0.5, 1, count), np.where(colours == heads, 0.5, 0.2)
     rewards = (rng.random(count) < exposures * means).astype(float)
     return Basis.of(encoder), Rows(inputs, heads, exposures, rewards), means

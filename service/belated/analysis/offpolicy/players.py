@@ -11,8 +11,10 @@ from belated.domain.events import Completed, Decided, Event, Rewarded, Synced
 from belated.domain.logged import LoggedDecision, LoggedMark
 from belated.domain.policies.linear import LinUcb
 from belated.domain.settings import Settings
+from belated.engine.retrieve import Candidates
+from belated.engine.score import Scores, score_one
 from belated.learning.learner import Learner
-from belated.models.snapshot import Scorer, Situation
+from belated.models.snapshot import Scorer
 
 _GROWTH = 1.05  # Training after every decision would take hours.
 
@@ -21,65 +23,61 @@ class FixedArm:
     def __init__(self, arm: str) -> None:
         self._arm = arm
 
-    def probabilities(self, situation: Situation, time: float) -> Array | None:
+    def probabilities(self, candidates: Candidates, time: float) -> Array | None:
         """None where its arm is not on offer."""
-        chosen = np.array([arm == self._arm for arm in situation.arms], float)
+        chosen = np.array([arm == self._arm for arm in candidates.arms], float)
         return chosen if chosen.any() else None
 
     def follow(self, decision: LoggedDecision) -> None:
         """It learns nothing."""
 
 
-class Trainee:
+class ReplayedPolicy:
     """A policy that learns from the log, and hears of each reward when it really arrived."""
 
     def __init__(self, settings: Settings, marks: Iterable[LoggedMark] = ()) -> None:
-        self._settings, self._student = settings, _Student(settings)
+        self._settings, self._learner = settings, _OnlineLearner(settings)
         self._order = itertools.count()
-        self._on_the_way: list[tuple[float, int, Event]] = []
+        self._pending: list[tuple[float, int, Event]] = []
         for mark in marks:
             self._send(mark.received_at, Completed(mark.through))
 
-    def probabilities(self, situation: Situation, time: float) -> Array:
+    def probabilities(self, candidates: Candidates, time: float) -> Array:
         self._receive(time)
-        even = np.full(len(situation.arms), 1 / len(situation.arms))
-        if not (scores := self._student.score(situation, time)):
-            return even
-        probabilities, _ = scores
-        return probabilities + self._settings.min_exploration * (even - probabilities)
+        return self._learner.score(candidates, time).probabilities(self._settings)[0]
 
     def follow(self, decision: LoggedDecision) -> None:
         self._receive(decision.time)
-        decided = self._student.note(decision)
+        decided = self._learner.add_decision(decision)
         totals = decision.totals(self._settings.reward_window_seconds)
         for index, (reward, total) in enumerate(totals):
             event = Rewarded(decided, reward.received_at, total, index == 0, reward.occurred_at)
             self._send(reward.received_at, event)
 
     def _send(self, arrival: float, event: Event) -> None:
-        heapq.heappush(self._on_the_way, (arrival, next(self._order), event))
+        heapq.heappush(self._pending, (arrival, next(self._order), event))
 
     def _receive(self, time: float) -> None:
-        while self._on_the_way and self._on_the_way[0][0] < time:
-            self._student.observe(heapq.heappop(self._on_the_way)[2])
+        while self._pending and self._pending[0][0] < time:
+            self._learner.observe(heapq.heappop(self._pending)[2])
 
 
 class RewardModel:
-    """A ridge regression on the outcomes of earlier decisions. It only has to calm the estimate."""
+    """A ridge regression on the outcomes of earlier decisions. It only has to reduce variance."""
 
     def __init__(self) -> None:
-        self._student = _Student(Settings(policy=LinUcb(), missing_reward=None, seed=0))
+        self._learner = _OnlineLearner(Settings(policy=LinUcb(), missing_reward=None, seed=0))
 
-    def predict(self, situation: Situation, time: float) -> Array:
-        scores = self._student.score(situation, time)
-        return scores[1] if scores else np.zeros(len(situation.arms))
+    def predict(self, candidates: Candidates, time: float) -> Array:
+        scores = self._learner.score(candidates, time)
+        return scores.estimates()[0] if scores.scorer else np.zeros(len(candidates.arms))
 
     def follow(self, decision: LoggedDecision, outcome: float) -> None:
-        decided = self._student.note(decision)
-        self._student.observe(Rewarded(decided, decision.time, outcome, True, decision.time))
+        decided = self._learner.add_decision(decision)
+        self._learner.observe(Rewarded(decided, decision.time, outcome, True, decision.time))
 
 
-class _Student:
+class _OnlineLearner:
     """A learner that trains whenever its log has grown a little."""
 
     def __init__(self, settings: Settings) -> None:
@@ -87,7 +85,7 @@ class _Student:
         self._scorer: Scorer | None = None
         self._decisions = self._trained_at = 0
 
-    def note(self, decision: LoggedDecision) -> Decided:
+    def add_decision(self, decision: LoggedDecision) -> Decided:
         self._decisions += 1
         shown = decision.time, decision.arm, decision.context, decision.arms
         self.observe(decided := Decided(self._decisions, *shown, slot=decision.slot))
@@ -97,13 +95,10 @@ class _Student:
         if self._learner:
             self._learner.observe(event)
 
-    def score(self, situation: Situation, time: float) -> tuple[Array, Array] | None:
-        """Each arm's chance and estimate, once anything has been learned."""
+    def score(self, candidates: Candidates, time: float) -> Scores:
         if self._learner and self._decisions > _GROWTH * self._trained_at:
             self._trained_at = self._decisions
             self._learner.observe(Synced(time))
             if self._learner.update():
                 self._scorer = self._learner.scorer()
-        if not self._scorer:
-            return None
-        return self._scorer.score(*situation)
+        return score_one(self._scorer, candidates)

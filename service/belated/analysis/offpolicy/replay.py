@@ -8,13 +8,13 @@ import numpy as np
 from belated.analysis.offpolicy import estimators
 from belated.analysis.offpolicy.candidates import Candidate
 from belated.analysis.offpolicy.estimators import Term
-from belated.analysis.offpolicy.players import FixedArm, RewardModel, Trainee
+from belated.analysis.offpolicy.players import FixedArm, ReplayedPolicy, RewardModel
 from belated.analysis.offpolicy.results import Evaluation
 from belated.domain.arms import offered
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark
 from belated.domain.validation import echo
-from belated.models.snapshot import Situation
+from belated.engine.retrieve import retrieve_logged
 
 
 class NothingToJudge(BelatedError):
@@ -68,7 +68,7 @@ def _play(
     count: int,
 ) -> list[list[Term]]:
     players = [
-        FixedArm(each.plays) if isinstance(each.plays, str) else Trainee(each.plays, marks)
+        FixedArm(each.plays) if isinstance(each.plays, str) else ReplayedPolicy(each.plays, marks)
         for each in candidates
     ]
     model, cap = RewardModel(), estimators.largest_weight(count)
@@ -76,12 +76,12 @@ def _play(
     for decision in decisions:
         outcome = decision.outcome(window, silence)
         if decision.probabilities is not None and outcome is not None:
-            situation = Situation.read(decision.context, decision.arms)
+            on_offer = retrieve_logged(decision.context, decision.arms)
             logged = np.array(decision.probabilities)
-            predictions = model.predict(situation, decision.time)
-            shown = situation.arms.index(decision.arm)
+            predictions = model.predict(on_offer, decision.time)
+            shown = on_offer.arms.index(decision.arm)
             for player, kept in zip(players, terms, strict=True):
-                if (wanted := player.probabilities(situation, decision.time)) is not None:
+                if (wanted := player.probabilities(on_offer, decision.time)) is not None:
                     kept.append(estimators.term(logged, wanted, predictions, shown, outcome, cap))
         if outcome is not None:
             model.follow(decision, outcome)

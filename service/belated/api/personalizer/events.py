@@ -2,25 +2,26 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote
 
 from belated.api.personalizer.wire import Action, MultiSlotRank, Rank
-from belated.api.runtime import Runtime
-from belated.domain.arms import Arm
 from belated.domain.decisions import Answer, Decision
-from belated.domain.errors import BelatedError, Conflict, InvalidInput
+from belated.domain.errors import BelatedError, Conflict, Damaged, InvalidInput
+from belated.domain.fields import JsonObject
 from belated.domain.requests import Activation, DecideRequest, RewardBatch, RewardRequest
+from belated.serving.service import Service
 from belated.store.log import decisions, subjects
 
 _LONGEST_READABLE_ID = 256
 
 
 class Events:
-    def __init__(self, runtime: Runtime, bandit: str) -> None:
-        self._runtime, self._bandit = runtime, bandit
+    def __init__(self, service: Service, bandit: str) -> None:
+        self._service, self._bandit = service, bandit
 
     async def rank(self, event_id: str, event: Rank, size: int) -> Answer:
-        request = DecideRequest(
+        request = _request(
             bandit=self._bandit,
             decision_id=self._id(event_id),
             context={"context": event.context_features or []},
@@ -32,9 +33,9 @@ class Events:
     async def rank_slots(self, event_id: str, event: MultiSlotRank, size: int) -> list[str]:
         """The action for each slot."""
         shown: list[str] = []
-        offers = await self._runtime.lanes.run(size * len(event.slots), lambda: _offers(event))
+        offers = await self._service.offloader.run(size * len(event.slots), lambda: _offers(event))
         for slot, offer in zip(event.slots, offers, strict=True):
-            request = DecideRequest(
+            request = _request(
                 bandit=self._bandit,
                 decision_id=self._id(event_id, slot.id),
                 # It finds the event's slots again, and keeps them on one side of a control group.
@@ -65,16 +66,16 @@ class Events:
             await self._activate([stored.id])
 
     async def activate_slots(self, event_id: str) -> None:
-        unseen = await self._runtime.database.reading(
+        unseen = await self._service.database.reading(
             lambda db: subjects.unseen_ids(db, self._id(event_id), self._bandit)
         )
         await self._activate(unseen)
 
     async def _decide(self, request: DecideRequest, size: int) -> Answer:
-        [outcome] = await self._runtime.desk.decide([request], size)
+        [outcome] = await self._service.decisions.decide([request], size)
         if isinstance(outcome, Conflict):
             stored = await self._stored(request.decision_id or "")
-            if stored and any(arm.id == stored.arm for arm in request.arms or ()):
+            if stored and stored.arm in (request.arms or ()):
                 return stored.answer()
             raise Conflict("eventId: was given an action that is not on offer now. Use a new id")
         if isinstance(outcome, BelatedError):
@@ -87,17 +88,18 @@ class Events:
             RewardRequest(bandit=self._bandit, decision_id=decision_id, reward=value)
             for decision_id, value in values
         ]
-        receipts = await self._runtime.record(RewardBatch(rewards=rewards))
+        receipts = await self._service.rewards.record(RewardBatch(rewards=rewards))
         return any(receipt.status in ("recorded", "duplicate") for receipt in receipts)
 
     async def _activate(self, decision_ids: list[str]) -> None:
-        calls = [(decision_id, Activation()) for decision_id in decision_ids]
-        for status in await self._runtime.activations.submit_all(calls):
+        for status in await self._service.rewards.activate(decision_ids, Activation()):
             if isinstance(status, InvalidInput):
                 raise status
 
     async def _stored(self, decision_id: str) -> Decision | None:
-        found = await self._runtime.database.reading(lambda db: decisions.find(db, decision_id))
+        found = await self._service.database.reading(lambda db: decisions.find(db, decision_id))
+        if isinstance(found, Damaged):
+            raise found
         return found if found and found.bandit == self._bandit else None
 
     def _id(self, *parts: str) -> str:
@@ -108,8 +110,12 @@ class Events:
         return f"personalizer:{hashlib.sha256(name.encode()).hexdigest()}"
 
 
-def _arms(actions: Iterable[Action]) -> list[Arm]:
-    return [Arm(id=action.id, features={"action": action.features}) for action in actions]
+def _request(**fields: Any) -> DecideRequest:
+    return DecideRequest.model_validate(fields)
+
+
+def _arms(actions: Iterable[Action]) -> list[JsonObject]:
+    return [{"id": action.id, "features": {"action": action.features}} for action in actions]
 
 
 def _offers(event: MultiSlotRank) -> list[list[Action]]:

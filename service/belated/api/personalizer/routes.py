@@ -5,10 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from belated.api.bodies import load, received, respond
+from belated.api.bodies import load, received, respond, service_of
 from belated.api.personalizer import wire
 from belated.api.personalizer.events import Events
-from belated.api.runtime import runtime_of
 from belated.domain.decisions import Answer
 from belated.domain.limits import enforce
 from belated.domain.requests import MOST_SLOTS
@@ -21,7 +20,7 @@ single, multi_slot = APIRouter(), APIRouter(prefix="/multislot")
 async def rank(request: Request) -> Response:
     async with received(request) as body:
         event = await _read(request, wire.Rank, body)
-        enforce(runtime_of(request).config.max_arms, len(event.actions), "actions", "actions")
+        enforce(service_of(request).config.max_arms, len(event.actions), "actions", "actions")
         event_id = event.event_id or uuid.uuid4().hex
         answer = await _events(request).rank(event_id, event, len(body))
     ranking = _ranking(event, answer)
@@ -44,7 +43,7 @@ async def activate(request: Request, event_id: str) -> Response:
 
 @multi_slot.post("/rank")
 async def rank_slots(request: Request) -> Response:
-    limits = runtime_of(request).config
+    limits = service_of(request).config
     async with received(request) as body:
         event = await _read(request, wire.MultiSlotRank, body)
         slots, actions = len(event.slots), len(event.actions)
@@ -65,7 +64,7 @@ async def rank_slots(request: Request) -> Response:
 async def reward_slots(request: Request, event_id: str) -> Response:
     async with received(request) as body:
         reports = (await _read(request, wire.MultiSlotReward, body)).reward
-        enforce(runtime_of(request).config.max_batch_items, len(reports), "reward", "rewards")
+        enforce(service_of(request).config.max_batch_items, len(reports), "reward", "rewards")
         await _events(request).reward_slots(event_id, [(r.slot_id, r.value) for r in reports])
     return Response(status_code=204)
 
@@ -77,13 +76,13 @@ async def activate_slots(request: Request, event_id: str) -> Response:
 
 
 def _events(request: Request) -> Events:
-    return Events(runtime_of(request), request.state.subscribed_bandit)
+    return Events(service_of(request), request.state.subscribed_bandit)
 
 
 async def _read(request: Request, model: type[InputT], body: bytearray) -> InputT:
-    runtime = runtime_of(request)
-    return await runtime.lanes.run(
-        len(body), lambda: parse(model, load(body, runtime.config), runtime.config)
+    service = service_of(request)
+    return await service.offloader.run(
+        len(body), lambda: parse(model, load(body, service.config), service.config)
     )
 
 

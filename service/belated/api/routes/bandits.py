@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import read_json, respond
-from belated.api.runtime import Runtime, runtime_of
+from belated.api.bodies import read_json, respond, service_of
 from belated.domain.fields import BanditName
 from belated.domain.settings import Settings
 from belated.domain.validation import Input, parse
-from belated.engine.validation import RequestValidator
+from belated.engine.validate import RequestValidator
+from belated.serving.service import Service
 from belated.store.state import bandits, damage, deletion
 from belated.store.state.bandits import StoredBandit
 
@@ -68,7 +68,7 @@ class Synced(TypedDict):
 @router.get("", response_model=BanditList)
 async def list_bandits(request: Request) -> Response:
     """Every bandit, by name."""
-    found = await runtime_of(request).database.reading(bandits.every)
+    found = await service_of(request).database.reading(bandits.every)
     return respond({"bandits": list(map(_record, found))})
 
 
@@ -77,18 +77,18 @@ async def list_bandits(request: Request) -> Response:
 )
 async def put_bandit(request: Request, name: Name) -> Response:
     """Creates a bandit, or replaces its settings. What is left out gets its default."""
-    runtime = runtime_of(request)
-    parse(_Path, {"name": name}, runtime.config)
+    service = service_of(request)
+    parse(_Path, {"name": name}, service.config)
     body = await read_json(request)
-    settings = await asyncio.to_thread(_settings, runtime, body)
+    settings = await asyncio.to_thread(_settings, service, body)
 
     def create_or_replace(db: Connection) -> StoredBandit:
         # One that is deleted while this waits for its lock is not returned.
         for old in bandits.lock(db, bandits.ids_of(db, [name])).values():
             return bandits.change(db, old, settings)
-        return bandits.create(db, name, settings, runtime.config.max_bandits)
+        return bandits.create(db, name, settings, service.config.max_bandits)
 
-    return await details(runtime, await runtime.database.writing(create_or_replace, alone=True))
+    return await details(service, await service.database.writing(create_or_replace, alone=True))
 
 
 @router.patch(
@@ -98,15 +98,15 @@ async def put_bandit(request: Request, name: Name) -> Response:
 )
 async def patch_bandit(request: Request, name: Name) -> Response:
     """Changes the settings that are given. A model they invalidate is rebuilt from the log."""
-    runtime = runtime_of(request)
+    service = service_of(request)
     changes = await read_json(request)
 
     def amended(old: StoredBandit) -> Settings:
         merged = old.settings.model_dump() | changes if isinstance(changes, dict) else changes
-        return _settings(runtime, merged)
+        return _settings(service, merged)
 
     # Long lists of arms are slow to check, so that is done before the lock unless it must be again.
-    expected = await runtime.directory.get(name)
+    expected = await service.bandits.require(name)
     settings = await asyncio.to_thread(amended, expected)
 
     def change(db: Connection) -> StoredBandit:
@@ -114,48 +114,48 @@ async def patch_bandit(request: Request, name: Name) -> Response:
         is_as_expected = (old.id, old.revision) == (expected.id, expected.revision)
         return bandits.change(db, old, settings if is_as_expected else amended(old))
 
-    return await details(runtime, await runtime.database.writing(change))
+    return await details(service, await service.database.writing(change))
 
 
 @router.get("/{name}", response_model=BanditDetails)
 async def get_bandit(request: Request, name: Name) -> Response:
     """Its settings and counts. While `provisional`, estimates may run low."""
-    runtime = runtime_of(request)
-    return await details(runtime, await runtime.directory.get(name))
+    service = service_of(request)
+    return await details(service, await service.bandits.require(name))
 
 
 @router.post("/{name}/sync", response_model=Synced)
 async def sync(request: Request, name: Name) -> Response:
     """Waits for a model that has learned everything acknowledged so far, and serves it."""
-    runtime = runtime_of(request)
-    version = await runtime.syncs.sync(name, runtime.config.sync_timeout_seconds)
+    service = service_of(request)
+    version = await service.syncs.sync(name, service.config.sync_timeout_seconds)
     return respond({"model_version": version})
 
 
 @router.delete("/{name}", status_code=204)
 async def delete_bandit(request: Request, name: Name) -> None:
     """Deletes a bandit with its decisions, rewards and models."""
-    runtime = runtime_of(request)
+    service = service_of(request)
 
     def retire(db: Connection) -> int:
         bandit_id = bandits.get_locked(db, name).id
         deletion.retire(db, bandit_id)
         return bandit_id
 
-    bandit_id = await runtime.database.writing(retire)
-    await runtime.models.remove(bandit_id)
-    await asyncio.to_thread(deletion.purge, runtime.database, bandit_id)
+    bandit_id = await service.database.writing(retire)
+    await service.models.remove(bandit_id)
+    await asyncio.to_thread(deletion.purge, service.database, bandit_id)
 
 
-def _settings(runtime: Runtime, body: Any) -> Settings:
-    settings = parse(Settings, body, runtime.config)
-    RequestValidator(runtime.config).read_arms(settings.arms or [])
+def _settings(service: Service, body: Any) -> Settings:
+    settings = parse(Settings, body, service.config)
+    RequestValidator(service.config).read_arms(settings.arms)
     return settings
 
 
-async def details(runtime: Runtime, bandit: StoredBandit) -> Response:
-    snapshot, record = await runtime.models.get(bandit, patient=True), _record(bandit)
-    record["stats"]["set_aside"] = await runtime.database.reading(
+async def details(service: Service, bandit: StoredBandit) -> Response:
+    snapshot, record = await service.models.get(bandit, wait=True), _record(bandit)
+    record["stats"]["set_aside"] = await service.database.reading(
         lambda db: damage.counts(db, bandit.id)
     )
     remarks = {

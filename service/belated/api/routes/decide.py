@@ -7,9 +7,8 @@ from pydantic import SkipValidation
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import load, received, respond
+from belated.api.bodies import load, received, respond, service_of
 from belated.api.problems import Problem, problem
-from belated.api.runtime import runtime_of
 from belated.domain.decisions import Answer
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.limits import Limits, enforce
@@ -48,12 +47,12 @@ class Answers(TypedDict):
 )
 async def decide(request: Request) -> Response:
     """Chooses an arm. The decision is on disk before the answer is sent."""
-    runtime = runtime_of(request)
+    service = service_of(request)
     async with received(request) as body:
-        asked = await runtime.lanes.run(
-            len(body), lambda: parse(DecideRequest, load(body, runtime.config), runtime.config)
+        asked = await service.offloader.run(
+            len(body), lambda: parse(DecideRequest, load(body, service.config), service.config)
         )
-        [outcome] = await runtime.desk.decide([asked], len(body))
+        [outcome] = await service.decisions.decide([asked], len(body))
     if isinstance(outcome, BelatedError):
         raise outcome
     return respond(outcome)
@@ -66,11 +65,11 @@ async def decide(request: Request) -> Response:
 )
 async def decide_batch(request: Request) -> Response:
     """Answers each request in order, with an error in the place of any that fails."""
-    runtime = runtime_of(request)
+    service = service_of(request)
     async with received(request) as body:
-        items = await runtime.lanes.run(len(body), lambda: _read_batch(body, runtime.config))
+        items = await service.offloader.run(len(body), lambda: _read_batch(body, service.config))
         sound = [item for item in items if isinstance(item, DecideRequest)]
-        decided = iter(await runtime.desk.decide(sound, len(body)))
+        decided = iter(await service.decisions.decide(sound, len(body)))
     outcomes = [item if isinstance(item, InvalidInput) else next(decided) for item in items]
     return respond({"results": list(map(_result, outcomes))})
 

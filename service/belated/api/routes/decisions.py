@@ -11,12 +11,11 @@ from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import read_json, respond
-from belated.api.runtime import runtime_of
-from belated.domain.accounts import DecisionRewards
+from belated.api.bodies import read_json, respond, service_of
 from belated.domain.decisions import Answer, unknown_decision
 from belated.domain.errors import BelatedError, Damaged, NotFound
 from belated.domain.requests import Activation
+from belated.domain.rewards import DecisionRewards
 from belated.domain.validation import parse
 from belated.store.log import activations, decisions, reward_candidates, subjects
 
@@ -70,7 +69,7 @@ class Erasure(TypedDict):
 async def activate(request: Request, decision_id: DecisionId) -> Response:
     """Says that a deferred decision was seen, so that it is learned from."""
     activation = parse(Activation, await read_json(request))
-    status = await runtime_of(request).activations.submit((decision_id, activation))
+    [status] = await service_of(request).rewards.activate([decision_id], activation)
     if isinstance(status, BelatedError):
         raise status
     return respond({"status": status})
@@ -79,42 +78,44 @@ async def activate(request: Request, decision_id: DecisionId) -> Response:
 @router.get("/decisions/{decision_id:path}", response_model=DecisionRecord)
 async def get_decision(request: Request, decision_id: DecisionId) -> Response:
     """The request, the answer, every reward reported, and `reward`: the total so far, or null."""
-    return respond(await runtime_of(request).database.reading(lambda db: _record(db, decision_id)))
+    return respond(await service_of(request).database.reading(lambda db: _record(db, decision_id)))
 
 
 @router.get("/subjects/{subject:path}", response_model=SubjectRecord)
 async def get_subject(request: Request, subject: Subject) -> Response:
     """Every decision that was made for this subject, by any bandit, with its rewards."""
-    runtime = runtime_of(request)
+    service = service_of(request)
 
     def collect() -> SubjectRecord:
         records = []
-        with runtime.database.read() as connection:
+        with service.database.read() as connection:
             for decision_id in subjects.decision_ids(connection, subject):
                 with suppress(NotFound, Damaged):
                     records.append(_record(connection, decision_id))
         return {"subject": subject, "decisions": records}
 
-    return respond(await runtime.lanes.aside(collect))
+    return respond(await service.offloader.run_report(collect))
 
 
 @router.delete("/subjects/{subject:path}", response_model=Erasure)
 async def erase_subject(request: Request, subject: Subject) -> Response:
     """Erases the subject's rows. After a sync of each of `bandits`, their learners have too."""
-    erasure = await asyncio.to_thread(subjects.erase, runtime_of(request).database, subject)
+    erasure = await asyncio.to_thread(subjects.erase, service_of(request).database, subject)
     return respond(erasure._asdict())
 
 
 def _record(connection: Connection, decision_id: str) -> DecisionRecord:
     if (decision := decisions.find(connection, decision_id)) is None:
         raise unknown_decision(decision_id)
-    arms = [ranked["arm"] for ranked in decision.shown]
+    if isinstance(decision, Damaged):
+        raise decision
+    arms = decision.shown_arms
     logged = [
         each
         for each in reward_candidates.history(connection, decision_id)
         if each[0] in range(len(arms))
     ]
-    account = DecisionRewards(decision_id, decision.decided_at, arms, logged)
+    totals = DecisionRewards(decision_id, decision.decided_at, arms, logged)
     return {
         **decision.answer(),
         "bandit": decision.bandit,
@@ -123,8 +124,8 @@ def _record(connection: Connection, decision_id: str) -> DecisionRecord:
         "seen": not decision.deferred or decision.activated_at is not None,
         "context": orjson.loads(decision.context),
         "arms": orjson.loads(decision.arms),
-        "reward": account.total,
-        "reward_by_arm": {arm: each.total for arm, each in zip(arms, account.ledgers, strict=True)},
+        "reward": totals.total,
+        "reward_by_arm": {arm: each.total for arm, each in zip(arms, totals.slots, strict=True)},
         "rewards": [
             cast(RewardRecord, {"arm": arms[slot], **asdict(reward)}) for slot, reward in logged
         ],

@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from belated.api import metrics
-from belated.api.runtime import runtime_of
+from belated.api.bodies import service_of
 
 router = APIRouter(tags=["Health"])
 
@@ -19,13 +19,13 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(request: Request) -> dict[str, str]:
     """It can decide and record. That takes the log, but not the learner."""
-    await runtime_of(request).probes.submit(None)
+    await service_of(request).probes.submit(None)
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def scrape(request: Request) -> Response:
     """In Prometheus's text format. Any key will do."""
-    runtime = runtime_of(request)
-    text = await metrics.scrape(runtime.database, runtime.config, runtime.lanes)
+    service = service_of(request)
+    text = await metrics.scrape(service.database, service.config, service.offloader)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -10,9 +10,8 @@ from belated.analysis.delays import DelayReport, Delays
 from belated.analysis.lift import cache as lift_cache
 from belated.analysis.lift.report import LiftReport, explain
 from belated.analysis.summary import Summary
-from belated.api.bodies import respond
+from belated.api.bodies import respond, service_of
 from belated.api.routes.bandits import Name
-from belated.api.runtime import runtime_of
 from belated.domain.settings import Settings
 from belated.store.reports import summaries
 
@@ -44,40 +43,40 @@ async def get_delays(request: Request, name: Name) -> Response:
 @router.get("/features", response_model=features.FeatureReport)
 async def get_features(request: Request, name: Name) -> Response:
     """Which features the model leans on, and which arm it prefers for whom."""
-    runtime = runtime_of(request)
-    bandit = await runtime.directory.get(name)
-    scorer = (await runtime.models.get(bandit, patient=True)).scorer
-    recent = await runtime.database.reading(
+    service = service_of(request)
+    bandit = await service.bandits.require(name)
+    scorer = (await service.models.get(bandit, wait=True)).scorer
+    recent = await service.database.reading(
         lambda db: list(summaries.recent_decisions(db, bandit.id, features.DECISIONS_EXAMINED))
     )
-    return respond(await runtime.lanes.aside(lambda: features.report(scorer, recent)))
+    return respond(await service.offloader.run_report(lambda: features.report(scorer, recent)))
 
 
 @router.get("/findings", response_model=Findings)
 async def get_findings(request: Request, name: Name) -> Response:
     """What looks wrong, and what to do about it."""
-    runtime = runtime_of(request)
-    bandit = await runtime.directory.get(name)
-    found = await runtime.database.reading(lambda db: findings.examine(db, bandit, runtime.config))
+    service = service_of(request)
+    bandit = await service.bandits.require(name)
+    found = await service.database.reading(lambda db: findings.examine(db, bandit, service.config))
     return respond({"findings": found})
 
 
 @router.get("/lift", response_model=LiftReport)
 async def get_lift(request: Request, name: Name) -> Response:
     """Whether it earns more than its control group, and how much."""
-    runtime = runtime_of(request)
-    bandit = await runtime.directory.get(name)
-    lift = await runtime.lanes.aside(lambda: lift_cache.current(runtime.database, bandit))
+    service = service_of(request)
+    bandit = await service.bandits.require(name)
+    lift = await service.offloader.run_report(lambda: lift_cache.current(service.database, bandit))
     return respond(explain(lift, bandit))
 
 
 async def _from_summary(
     request: Request, name: str, report: Callable[[Summary, Settings], object]
 ) -> Response:
-    runtime = runtime_of(request)
-    bandit = await runtime.directory.get(name)
+    service = service_of(request)
+    bandit = await service.bandits.require(name)
 
     def work() -> object:
-        return report(summary_cache.current(runtime.database, bandit), bandit.settings)
+        return report(summary_cache.current(service.database, bandit), bandit.settings)
 
-    return respond(await runtime.lanes.aside(work))
+    return respond(await service.offloader.run_report(work))

@@ -12,11 +12,11 @@ from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import read_json, respond
+from belated.api.bodies import read_json, respond, service_of
 from belated.api.routes.bandits import BanditDetails, Name, details
-from belated.api.runtime import Runtime, runtime_of
 from belated.domain.errors import Unavailable
 from belated.domain.validation import parse
+from belated.serving.service import Service
 from belated.store.db import backup
 from belated.store.state import bandits, checkpoints, operations
 from belated.store.state.bandits import StoredBandit
@@ -37,7 +37,7 @@ class Checkpoints(TypedDict):
 @router.get("/bandits/{name}/checkpoints", response_model=Checkpoints)
 async def list_checkpoints(request: Request, name: Name) -> Response:
     """What it can be rolled back to, newest first."""
-    found = await runtime_of(request).database.reading(
+    found = await service_of(request).database.reading(
         lambda db: checkpoints.restorable(db, bandits.get(db, name))
     )
     return respond({"checkpoints": found})
@@ -83,7 +83,7 @@ async def rebuild(request: Request, name: Name) -> Response:
 async def download_backup(request: Request) -> Response:
     """A copy of the embedded store, for `belated restore`. Writes go on meanwhile."""
     try:
-        file, size = await asyncio.to_thread(_open_backup, runtime_of(request))
+        file, size = await asyncio.to_thread(_open_backup, service_of(request))
     except OSError as error:
         raise Unavailable(f"The copy could not be written: {error.strerror}") from error
     headers = {
@@ -94,17 +94,17 @@ async def download_backup(request: Request) -> Response:
 
 
 async def _carry_out(request: Request, order: Callable[[Connection], StoredBandit]) -> Response:
-    runtime = runtime_of(request)
-    bandit = await runtime.database.writing(order)
-    return await details(runtime, await runtime.directory.get(bandit.name))
+    service = service_of(request)
+    bandit = await service.database.writing(order)
+    return await details(service, await service.bandits.require(bandit.name))
 
 
-def _open_backup(runtime: Runtime) -> tuple[BinaryIO, int]:
+def _open_backup(service: Service) -> tuple[BinaryIO, int]:
     """The file has no name by then, so its room is freed however the download ends."""
-    backup.require_embedded(runtime.database)
-    with tempfile.TemporaryDirectory(prefix="backup-", dir=runtime.config.data_dir) as folder:
+    backup.require_embedded(service.database)
+    with tempfile.TemporaryDirectory(prefix="backup-", dir=service.config.data_dir) as folder:
         file = Path(folder) / "belated.db"
-        backup.back_up(runtime.database, file)
+        backup.back_up(service.database, file)
         return file.open("rb"), file.stat().st_size
 
 

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import load, received, respond
-from belated.api.runtime import runtime_of
+from belated.api.bodies import load, received, respond, service_of
 from belated.domain.decisions import unknown_decision
 from belated.domain.limits import Limits, enforce
 from belated.domain.requests import RewardBatch, RewardRequest
@@ -44,12 +43,12 @@ class Receipts(TypedDict):
 )
 async def reward(request: Request) -> Response:
     """Records a reward. A decision's total is the sum of the latest value of each `reward_id`."""
-    runtime = runtime_of(request)
+    service = service_of(request)
     async with received(request) as body:
-        report = await runtime.lanes.run(
-            len(body), lambda: parse(RewardRequest, load(body, runtime.config), runtime.config)
+        report = await service.offloader.run(
+            len(body), lambda: parse(RewardRequest, load(body, service.config), service.config)
         )
-        [(decision_id, status)] = await runtime.record(RewardBatch(rewards=[report]))
+        [(decision_id, status)] = await service.rewards.record(RewardBatch(rewards=[report]))
     if status == "unknown_decision":
         raise unknown_decision(decision_id or "")
     credited = {"decision_id": decision_id} if report.subject and decision_id else {}
@@ -63,10 +62,10 @@ async def reward(request: Request) -> Response:
 )
 async def reward_batch(request: Request) -> Response:
     """Records rewards in order. An unknown decision id spoils nothing else."""
-    runtime = runtime_of(request)
+    service = service_of(request)
     async with received(request) as body:
-        batch = await runtime.lanes.run(len(body), lambda: _read_batch(body, runtime.config))
-        receipts = await runtime.record(batch)
+        batch = await service.offloader.run(len(body), lambda: _read_batch(body, service.config))
+        receipts = await service.rewards.record(batch)
     return respond({"results": [receipt._asdict() for receipt in receipts]})
 
 

@@ -19,7 +19,7 @@ def header(bandit: StoredBandit) -> bytes:
 
 
 def lines(record: Record, bandit: StoredBandit, remarks: Counter[str]) -> bytes:
-    decision, ledgers = record.decision, record.account().ledgers
+    decision, ledgers = record.decision, record.account().slots
     features = offered(decision.arms)
     rows = []
     for slot, shown in enumerate(decision.shown):

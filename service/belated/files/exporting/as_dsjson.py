@@ -38,7 +38,7 @@ def lines(record: Record, bandit: StoredBandit, remarks: Counter[str]) -> bytes:
     time = datetime.fromtimestamp(decision.decided_at, UTC)
 
     found = []
-    for slot, ledger in enumerate(record.account().ledgers):
+    for slot, ledger in enumerate(record.account().slots):
         arm, total = decision.shown[slot]["arm"], ledger.total
         event_id = f"{decision.id}:{slot + 1}" if slot else decision.id
         reward = bandit.settings.missing_reward if total is None else total

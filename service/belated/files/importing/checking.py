@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from belated.domain.arms import Arm, arms_to_json
+from belated.domain.arms import Arms, arms_to_json
 from belated.domain.decisions import Decision, Ranked, canonical_json
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import LARGEST_REWARD, JsonObject
@@ -13,7 +13,7 @@ from belated.domain.records import UNKNOWN_PROBABILITY, Record
 from belated.domain.rewards import Reward
 from belated.domain.settings import Settings
 from belated.domain.validation import echo
-from belated.engine.validation import RequestValidator
+from belated.engine.validate import RequestValidator
 from belated.features.reading import FeatureReader
 from belated.files.importing.entries import Entry, Rank
 
@@ -32,7 +32,7 @@ class _Offer(NamedTuple):
 class Checker:
     def __init__(self, bandit: str, settings: Settings, limits: Limits, clock: float) -> None:
         self._bandit, self._settings, self._limits, self._clock = bandit, settings, limits, clock
-        self._usual_arms = {arm.id: arm for arm in settings.arms or ()}
+        self._usual_arms = settings.arms or {}
         self._offer_of = lru_cache(_OFFERS_REMEMBERED)(self._usual_offer)
         self._policy = settings.policy if isinstance(settings.policy, Learned) else None
 
@@ -108,15 +108,15 @@ class Checker:
         named = dict.fromkeys(shown + ranked)
         if not entry.arms:
             return self._offer_of(*named)
-        if absent := named.keys() - {arm.id for arm in entry.arms}:
+        if absent := named.keys() - entry.arms.keys():
             raise InvalidInput(f"arms: does not list '{echo(min(absent))}'")
         return self._read_arms(entry.arms)
 
     def _usual_offer(self, *ids: str) -> _Offer:
         """With the features that the settings give them."""
-        return self._read_arms([self._usual_arms.get(each) or Arm(id=each) for each in ids])
+        return self._read_arms({each: self._usual_arms.get(each, {}) for each in ids})
 
-    def _read_arms(self, arms: list[Arm]) -> _Offer:
+    def _read_arms(self, arms: Arms) -> _Offer:
         features = RequestValidator(self._limits).read_arms(arms)
         return _Offer(arms_to_json(arms), len(arms), max(arm.size for arm in features.values()))
 

@@ -8,7 +8,7 @@ from belated.domain.fields import JsonObject, could_be_bandit_name
 from belated.domain.limits import Limits
 from belated.domain.settings import Settings
 from belated.domain.validation import parse
-from belated.engine.validation import RequestValidator
+from belated.engine.validate import RequestValidator
 from belated.files.importing.entries import Header
 from belated.store.db.database import Database
 from belated.store.state import bandits
@@ -39,7 +39,7 @@ class Target:
             self.settings = parse(Settings, base.model_dump() | changes, limits)
         except InvalidInput as error:
             raise InvalidInput(f"--settings: {error}") from None
-        RequestValidator(limits).read_arms(self.settings.arms or [])
+        RequestValidator(limits).read_arms(self.settings.arms)
         if found and self.settings.seeded(base.seed) != base:
             raise Conflict(
                 f"--settings: {name} exists, and has others. Change them with PATCH /bandits/{name}"

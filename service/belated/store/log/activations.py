@@ -25,7 +25,7 @@ def append(
     found = {row.id: row for row in connection.execute(query)}
     owners = bandits.lock(connection, {row.bandit_id for row in found.values()})
 
-    def settle(decision_id: str, activation: Activation) -> Status | BelatedError:
+    def activate_one(decision_id: str, activation: Activation) -> Status | BelatedError:
         if not (row := found.get(decision_id)) or row.bandit_id not in owners:
             return unknown_decision(decision_id)
         settings = owners[row.bandit_id].settings
@@ -35,7 +35,7 @@ def append(
             return error
         return "activated" if activate(connection, decision_id, seen_at) else "duplicate"
 
-    return [settle(*call) for call in calls]
+    return [activate_one(*call) for call in calls]
 
 
 def activate(connection: Connection, decision_id: str, seen_at: float) -> bool:

@@ -1,4 +1,4 @@
-"""Decisions in the log."""
+"""Commits decisions, and reads one back."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Row, bindparam, select
 
-from belated.domain.decisions import Decision, Ranked, sticking
+from belated.domain.decisions import Decision, Ranked
 from belated.domain.errors import Damaged, Unavailable
 from belated.domain.fields import could_be_id
 from belated.domain.validation import echo
+from belated.engine.deduplicate import PastDecisions, activates
 from belated.store.db import tables
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import decisions
@@ -31,7 +32,7 @@ _INSERT = Prepared.insert(decisions, COLUMNS)
 _AS_A_ROW = itemgetter("arm", "probability", "estimate")
 WHOLE = select(decisions, *tables.bandits.c["name", "deleted"]).join(tables.bandits)
 _BY_IDS = WHOLE.where(decisions.c.id.in_(bindparam("ids", expanding=True)))
-_LATELY_FOR_SUBJECTS = WHOLE.where(
+_RECENT_OF_SUBJECTS = WHOLE.where(
     decisions.c.subject.in_(bindparam("subjects", expanding=True)),
     decisions.c.bandit_id == bindparam("bandit"),
     decisions.c.decided_at > bindparam("since"),
@@ -49,6 +50,8 @@ class Outdated(Unavailable):
 
 @dataclass(slots=True)
 class Proposal:
+    """A new decision, before the commit has checked it."""
+
     bandit: StoredBandit  # as it was when the decision was made
     decision: Decision
     has_new_id: bool = False  # one that the service made, which nobody else can hold
@@ -64,87 +67,71 @@ class Proposal:
         return len(decision.context) + len(decision.arms) + _BYTES_OF_A_RANK * len(decision.ranking)
 
 
-Holder = Decision | Outdated | Damaged
+StoredDecision = Decision | Outdated | Damaged
 
 
-def append(connection: Connection, proposals: Sequence[Proposal]) -> list[Holder]:
-    """Returns the decision that stands for each: itself, the first with its id, or a sticky one."""
-    standing: list[Holder] = [proposal.decision for proposal in proposals]
+def append(connection: Connection, proposals: Sequence[Proposal]) -> list[StoredDecision]:
+    """Returns what the log has for each: itself, the first with its id, or a sticky one."""
+    stored: list[StoredDecision] = [proposal.decision for proposal in proposals]
     if any(proposal.is_sticky or not proposal.has_new_id for proposal in proposals):
-        standing = _settle(connection, proposals)
+        stored = _deduplicate(connection, proposals)
     new: dict[tuple[int, int], list[int]] = defaultdict(list)
     for index, proposal in enumerate(proposals):
-        if standing[index] is proposal.decision:
+        if stored[index] is proposal.decision:
             new[proposal.bandit.id, proposal.bandit.revision].append(index)
     for (bandit_id, revision), indexes in sorted(new.items()):
         if not _insert(connection, bandit_id, revision, [proposals[i].decision for i in indexes]):
             for index in indexes:
-                standing[index] = Outdated()
+                stored[index] = Outdated()
 
-    for proposal, holder in zip(proposals, standing, strict=True):
-        if isinstance(holder, Decision) and _shows(proposal.decision, holder):
-            activations.activate(connection, holder.id, proposal.decision.decided_at)
-    return standing
+    for proposal, decision in zip(proposals, stored, strict=True):
+        if isinstance(decision, Decision) and activates(proposal.decision, decision):
+            activations.activate(connection, decision.id, proposal.decision.decided_at)
+    return stored
 
 
-def find(connection: Connection, decision_id: str) -> Decision | None:
+def find(connection: Connection, decision_id: str) -> Decision | Damaged | None:
     if not could_be_id(decision_id):
         return None
     row = connection.execute(_BY_IDS, {"ids": [decision_id]}).first()
-    found = from_row(row) if row and not row.deleted else None
-    if isinstance(found, Damaged):
-        raise found
-    return found
+    return from_row(row) if row and not row.deleted else None
 
 
-def _shows(asked: Decision, sticky: Decision) -> bool:
-    """Whether a deferred decision is given again to a request that is not deferred."""
-    return sticky.deferred and not asked.deferred and sticky.id != asked.id
-
-
-def _settle(connection: Connection, proposals: Sequence[Proposal]) -> list[Holder]:
+def _deduplicate(connection: Connection, proposals: Sequence[Proposal]) -> list[StoredDecision]:
     current = bandits.lock(connection, {proposal.bandit.id for proposal in proposals})
+    past, unusable = _recent_of_subjects(connection, proposals), dict[str, StoredDecision]()
     given = [proposal.decision.id for proposal in proposals if not proposal.has_new_id]
-    # The id of a deleted bandit's decision is free again only once that has been purged.
-    holders = {
-        row.id: Outdated() if row.deleted else from_row(row)
-        for row in connection.execute(_BY_IDS, {"ids": given})
-    }
-    lately = _lately(connection, proposals)
+    for row in connection.execute(_BY_IDS, {"ids": given}):
+        # The id of a deleted bandit's decision is free again only once that has been purged.
+        if isinstance(found := Outdated() if row.deleted else from_row(row), Decision):
+            past.by_id[row.id] = found
+        else:
+            unusable[row.id] = found
 
-    def settle(proposal: Proposal) -> Holder:
-        bandit, decision = current.get(proposal.bandit.id), proposal.decision
-        if decision.id in holders:
-            return holders[decision.id]
-        if not bandit or bandit.revision != proposal.bandit.revision:
-            return Outdated()
-        if decision.subject and proposal.is_sticky:
-            if earlier := sticking(lately[bandit.id, decision.subject], decision, bandit.settings):
-                return earlier
-            lately[bandit.id, decision.subject].append(decision)
-        holders[decision.id] = decision
-        return decision
+    def deduplicate(proposal: Proposal) -> StoredDecision:
+        bandit, new = current.get(proposal.bandit.id), proposal.decision
+        if bandit and bandit.revision == proposal.bandit.revision:
+            return unusable.get(new.id) or past.deduplicate(new, bandit.settings)
+        return Outdated()
 
-    return list(map(settle, proposals))
+    return list(map(deduplicate, proposals))
 
 
-def _lately(
-    connection: Connection, proposals: Sequence[Proposal]
-) -> dict[tuple[int, str], list[Decision]]:
-    """The decisions that may still stick, by bandit and subject."""
+def _recent_of_subjects(connection: Connection, proposals: Sequence[Proposal]) -> PastDecisions:
+    """The decisions that may still stick."""
     sticky: dict[tuple[int, float], list[Decision]] = defaultdict(list)
     for proposal in proposals:
         if proposal.is_sticky:
             seconds = proposal.bandit.settings.sticky_seconds or 0
             sticky[proposal.bandit.id, seconds].append(proposal.decision)
-    found: dict[tuple[int, str], list[Decision]] = defaultdict(list)
+    past = PastDecisions()
     for (bandit_id, seconds), batch in sticky.items():
         since = min(decision.decided_at for decision in batch) - seconds
         wanted = {"bandit": bandit_id, "subjects": [each.subject for each in batch], "since": since}
-        for row in connection.execute(_LATELY_FOR_SUBJECTS, wanted):
+        for row in connection.execute(_RECENT_OF_SUBJECTS, wanted):
             if isinstance(decision := from_row(row), Decision):
-                found[bandit_id, row.subject].append(decision)
-    return found
+                past.by_subject[row.name, row.subject].append(decision)
+    return past
 
 
 def _insert(connection: Connection, bandit_id: int, revision: int, batch: list[Decision]) -> bool:
@@ -164,7 +151,7 @@ def _insert(connection: Connection, bandit_id: int, revision: int, batch: list[D
 
 def as_row(decision: Decision, bandit: int, position: int, number: int | None) -> tuple[Any, ...]:
     """In the order of `COLUMNS`."""
-    choice = _spell(decision.ranking), _spell(decision.slots) if decision.slots else None
+    choice = _to_json(decision.ranking), _to_json(decision.slots) if decision.slots else None
     place = bandit, position, number
     return (*place, decision.estimate, decision.explored, *choice, *_PLAIN_VALUES(decision))
 
@@ -176,17 +163,17 @@ def from_row(row: Row[Any]) -> Decision | Damaged:
             return Decision(
                 **{name: getattr(row, name) for name in _PLAIN_FIELDS},
                 bandit=row.name,
-                ranking=_read(row.ranking),
-                slots=_read(row.slots) if row.slots else None,
+                ranking=_from_json(row.ranking),
+                slots=_from_json(row.slots) if row.slots else None,
             )
     return Damaged(f"decision_id: the record of '{echo(row.id)}' is damaged. Use a new id")
 
 
-def _spell(ranking: list[Ranked]) -> str:
+def _to_json(ranking: list[Ranked]) -> str:
     return orjson.dumps(list(map(_AS_A_ROW, ranking))).decode()
 
 
-def _read(ranking: str) -> list[Ranked]:
+def _from_json(ranking: str) -> list[Ranked]:
     return [
         {"arm": arm, "probability": probability, "estimate": estimate}
         for arm, probability, estimate in orjson.loads(ranking)

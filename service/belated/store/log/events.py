@@ -8,7 +8,15 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Select, Table, bindparam, func, select
 
-from belated.domain.events import Completed, Decided, Erased, Event, Rewarded, Synced
+from belated.domain.events import (
+    Completed,
+    Decided,
+    Erased,
+    Event,
+    Rewarded,
+    Synced,
+    decided_events,
+)
 from belated.store.db.tables import ACTIVATES_IT, OF_ITS_DECISION, decisions, marks, rewards
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, is_sound_decision, shown
@@ -65,11 +73,7 @@ def showings(decision: Sequence[Any]) -> list[Decided] | None:
     chosen = shown(arm, estimate, slots)
     if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms)):
         return None
-    origin = imported_at is not None, settled
-    return [
-        Decided(number + slot, time, arm, context, arms, estimate, slot, *origin)
-        for slot, (arm, estimate) in enumerate(chosen)
-    ]
+    return decided_events(number, time, chosen, context, arms, imported_at is not None, settled)
 
 
 def _reward(row: Sequence[Any]) -> list[Rewarded] | None:

@@ -75,7 +75,7 @@ def _payments(record: Record) -> list[tuple[Any, ...]]:
     rows = []
     for slot, reward in record.rewards:
         before = ledgers[slot].total
-        ledgers[slot].keep(reward)
+        ledgers[slot].add(reward)
         totals = (None, None) if reward.late else (ledgers[slot].total, before)
         rows.append((slot, *totals, *rewards.own_values(reward)))
     return rows

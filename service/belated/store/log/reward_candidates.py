@@ -1,17 +1,17 @@
-"""The decisions that some rewards may belong to, with the rewards that each has had."""
+"""Loads the decisions that some rewards may belong to, with the rewards that each has had."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from belated.domain.accounts import DecisionRewards
 from belated.domain.requests import RewardBatch, RewardRequest
-from belated.domain.rewards import Reward
+from belated.domain.rewards import DecisionRewards, Reward
+from belated.engine.credit import RewardCandidates
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
@@ -21,21 +21,21 @@ _REWARD_COLUMNS = [rewards.c[f.name] for f in fields(Reward)]
 _DECISION_COLUMNS = decisions.c[
     "id", "bandit_id", "position", "decided_at", "subject", "number", "arm", "slots"
 ]
-_HISTORIES = (
+_WITH_REWARDS = (
     select(*_DECISION_COLUMNS, rewards.c.slot, *_REWARD_COLUMNS)
     .outerjoin_from(decisions, rewards, OF_ITS_DECISION)
     .order_by(decisions.c.bandit_id, decisions.c.position, rewards.c.position)
 )
 _NAMED = decisions.c.id.in_(bindparam("ids", expanding=True))
 _OWNERS = select(decisions.c.bandit_id).where(_NAMED).distinct()
-_BY_IDS = _HISTORIES.where(_NAMED)
+_BY_IDS = _WITH_REWARDS.where(_NAMED)
 _HAS_A_REWARD_ID = (
     select(rewards.c.position)
     .where(OF_ITS_DECISION, rewards.c.reward_id.in_(bindparam("reward_ids", expanding=True)))
     .correlate(decisions)
     .exists()
 )
-_BY_SUBJECTS = _HISTORIES.where(
+_BY_SUBJECTS = _WITH_REWARDS.where(
     decisions.c.subject.in_(bindparam("subjects", expanding=True)),
     decisions.c.bandit_id == bindparam("bandit"),
     (decisions.c.decided_at >= bindparam("since")) | _HAS_A_REWARD_ID,
@@ -43,51 +43,31 @@ _BY_SUBJECTS = _HISTORIES.where(
 
 
 @dataclass
-class Entry:
+class LockedBandit:
     bandit: StoredBandit
-    position: int
-    seen: bool
-    account: DecisionRewards
+    candidates: RewardCandidates
+    positions: dict[str, int] = field(default_factory=dict)  # of the candidates, by their ids
 
 
-class RewardCandidates:
-    """It locks the bandits first, so that two processes never settle one decision at once."""
-
-    def __init__(self, connection: Connection, calls: Sequence[RewardBatch], clock: float) -> None:
-        by_subject: dict[str, list[RewardRequest]] = defaultdict(list)
-        for call in calls:
-            for request in call.rewards:
-                if request.subject:
-                    by_subject[call.bandit_of(request)].append(request)
-        names = {call.bandit for call in calls if call.bandit} | by_subject.keys()
-        named = {each.decision_id for call in calls for each in call.rewards if each.decision_id}
-        ids = {"ids": list(named)}
-        owners = [*connection.scalars(_OWNERS, ids), *bandits.ids_of(connection, names)]
-        self.bandits = bandits.lock(connection, owners)
-        self._by_name = {bandit.name: bandit for bandit in self.bandits.values()}
-
-        self.entries: dict[str, Entry] = {}
-        self._of_subjects: dict[tuple[int, str], list[Entry]] = defaultdict(list)
-        for name in by_subject.keys() & self._by_name.keys():
-            self._enter(_of_subjects(connection, self._by_name[name], by_subject[name], clock))
-        self._enter(connection.execute(_BY_IDS, ids).all())
-
-    def bandit(self, name: str) -> StoredBandit:
-        if name not in self._by_name:
-            raise bandits.missing(name)
-        return self._by_name[name]
-
-    def seen_by(self, bandit: StoredBandit, subject: str) -> list[DecisionRewards]:
-        return [entry.account for entry in self._of_subjects[bandit.id, subject] if entry.seen]
-
-    def _enter(self, rows: Sequence[Any]) -> None:
-        for decision_id, its_rows in groupby(rows, attrgetter("id")):
-            first, *_ = history = list(its_rows)
-            bandit, account = self.bandits.get(first.bandit_id), _account(history)
-            if bandit and account and decision_id not in self.entries:
-                entry = Entry(bandit, first.position, first.number is not None, account)
-                self.entries[decision_id] = entry
-                self._of_subjects[bandit.id, first.subject].append(entry)
+def load(connection: Connection, calls: Sequence[RewardBatch], clock: float) -> list[LockedBandit]:
+    """It locks the bandits first, so that two processes never credit one decision at once."""
+    by_subject: dict[str, list[RewardRequest]] = defaultdict(list)
+    for call in calls:
+        for request in call.rewards:
+            if request.subject:
+                by_subject[call.bandit_of(request)].append(request)
+    names = {call.bandit for call in calls if call.bandit} | by_subject.keys()
+    ids = {"ids": list({r.decision_id for call in calls for r in call.rewards if r.decision_id})}
+    owners = [*connection.scalars(_OWNERS, ids), *bandits.ids_of(connection, names)]
+    locked = {
+        bandit.id: LockedBandit(bandit, RewardCandidates(bandit.settings))
+        for bandit in bandits.lock(connection, owners).values()
+    }
+    for each in locked.values():
+        if requests := by_subject.get(each.bandit.name):
+            _add(locked, _of_subjects(connection, each.bandit, requests, clock))
+    _add(locked, connection.execute(_BY_IDS, ids).all())
+    return list(locked.values())
 
 
 def history(connection: Connection, decision_id: str) -> list[tuple[int, Reward]]:
@@ -110,14 +90,16 @@ def _of_subjects(
     return connection.execute(_BY_SUBJECTS, wanted).all()
 
 
-def _account(rows: list[Any]) -> DecisionRewards | None:
-    """None if the decision is damaged."""
-    first = rows[0]
-    arms = [arm for arm, _ in shown(first.arm, None, first.slots)]
-    if not (arms and are_numbers(first.decided_at)):
-        return None
-    logged = [(slot, reward) for slot, reward in _sound_rewards(rows) if slot in range(len(arms))]
-    return DecisionRewards(first.id, first.decided_at, arms, logged)
+def _add(locked: dict[int, LockedBandit], rows: Sequence[Any]) -> None:
+    """A damaged decision is left out."""
+    for decision_id, its_rows in groupby(rows, attrgetter("id")):
+        row, *_ = joined = list(its_rows)
+        owner, arms = locked.get(row.bandit_id), [a for a, _ in shown(row.arm, None, row.slots)]
+        if owner and decision_id not in owner.positions and arms and are_numbers(row.decided_at):
+            logged = [each for each in _sound_rewards(joined) if each[0] in range(len(arms))]
+            decision = DecisionRewards(decision_id, row.decided_at, arms, logged)
+            owner.candidates.add(decision, row.subject, seen=row.number is not None)
+            owner.positions[decision_id] = row.position
 
 
 def _sound_rewards(rows: Sequence[Any]) -> list[tuple[int, Reward]]:

@@ -1,4 +1,4 @@
-"""Rewards in the log."""
+"""Commits rewards: loads their candidates under the lock, has the engine credit them, and logs."""
 
 import time
 from collections import defaultdict
@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from sqlalchemy import Connection
 
-from belated.domain.accounts import Credit, attribute
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.rewards import Reward, Status
+from belated.engine.credit import Credit
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import rewards
-from belated.store.log import activations
-from belated.store.log.reward_candidates import RewardCandidates
+from belated.store.log import activations, reward_candidates
+from belated.store.log.reward_candidates import LockedBandit
 from belated.store.state import bandits
 
 Outcome = Status | Literal["unknown_decision"]
@@ -38,86 +38,83 @@ class Receipt(NamedTuple):
 def append(
     connection: Connection, calls: Sequence[RewardBatch]
 ) -> list[list[Receipt] | BelatedError]:
-    """Logs the rewards of several calls. A call with a fault logs nothing, and spoils no other."""
-    clerk = _Clerk(connection, calls)
-    results = [clerk.fault(call) or clerk.settle(call) for call in calls]
-    clerk.write()
+    """For several calls. One with an error logs nothing, and does not affect the others."""
+    commit = _Commit(connection, calls)
+    results = [commit.check(call) or commit.credit(call) for call in calls]
+    commit.write()
     return results
 
 
-class _Clerk:
+class _Commit:
     def __init__(self, connection: Connection, calls: Sequence[RewardBatch]) -> None:
         self._connection, self._clock = connection, time.time()
-        self._books = RewardCandidates(connection, calls, self._clock)
-        self._rows: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
-        self._newly_rewarded: dict[int, int] = defaultdict(int)
-        self._complete_through: dict[int, float] = {}
+        locked = reward_candidates.load(connection, calls, self._clock)
+        self._by_name = {each.bandit.name: each for each in locked}
+        self._by_decision = {decision: each for each in locked for decision in each.positions}
+        self._credits: dict[str, list[Credit]] = defaultdict(list)  # by the bandit's name
+        self._complete_through: dict[str, float] = {}
 
-    def fault(self, call: RewardBatch) -> BelatedError | None:
+    def check(self, call: RewardBatch) -> BelatedError | None:
         """The checks that need the log."""
         place = ""
         try:
-            self._check_mark(call)
+            if call.bandit:
+                settings = self._named(call.bandit).bandit.settings
+                settings.checked_watermark(call.complete_through or 0, self._clock)
             for index, request in enumerate(call.rewards):
                 place = f"rewards.{index}." if len(call.rewards) > 1 else ""
-                self._credit(call, request)
+                if owner := self._owner(call, request):
+                    owner.candidates.find(request, self._clock)
         except BelatedError as error:
             return type(error)(f"{place}{error}")
         return None
 
-    def settle(self, call: RewardBatch) -> list[Receipt]:
-        receipts = [self._settle(call, request) for request in call.rewards]
+    def credit(self, call: RewardBatch) -> list[Receipt]:
         if call.bandit and call.complete_through is not None:
-            bandit = self._books.bandit(call.bandit)
-            through = bandit.settings.accept_mark(call.complete_through, self._clock)
-            if through > self._complete_through.get(bandit.id, bandit.complete_through or -1):
-                self._complete_through[bandit.id] = through
-        return receipts
+            bandit = self._named(call.bandit).bandit
+            through = bandit.settings.checked_watermark(call.complete_through, self._clock)
+            if through > self._complete_through.get(bandit.name, bandit.complete_through or -1):
+                self._complete_through[bandit.name] = through
+        return [self._credit_one(call, request) for request in call.rewards]
 
     def write(self) -> None:
-        for bandit_id, rows in self._rows.items():
-            rewarded = self._newly_rewarded[bandit_id]
-            head = bandits.advance(self._connection, bandit_id, len(rows), rewarded=rewarded).head
-            placed = [(bandit_id, position, *row) for position, row in enumerate(rows, head + 1)]
-            _INSERT.run_many(self._connection, placed)
-        for bandit_id, through in self._complete_through.items():
-            bandits.mark(self._connection, bandit_id, "complete", repr(through))
-            bandit = self._books.bandits[bandit_id]
+        for name, credits in self._credits.items():
+            _insert(self._connection, self._by_name[name], credits)
+        for name, through in self._complete_through.items():
+            bandit = self._by_name[name].bandit
+            bandits.mark(self._connection, bandit.id, "complete", repr(through))
             bandits.amend(self._connection, bandit, complete_through=through)
 
-    def _check_mark(self, call: RewardBatch) -> None:
-        if call.bandit:
-            settings = self._books.bandit(call.bandit).settings
-            settings.accept_mark(call.complete_through or 0, self._clock)
+    def _credit_one(self, call: RewardBatch, request: RewardRequest) -> Receipt:
+        with suppress(InvalidInput):  # Earlier rewards of this commit can have made it ambiguous.
+            owner = self._owner(call, request)
+            if owner and (credit := owner.candidates.credit(request, self._clock)):
+                if credit.update.reward:
+                    self._credits[owner.bandit.name].append(credit)
+                return Receipt(credit.decision_id, credit.update.status)
+        status: Outcome = "unattributed" if request.subject else "unknown_decision"
+        return Receipt(request.decision_id, status)
 
-    def _credit(self, call: RewardBatch, request: RewardRequest) -> Credit | None:
+    def _owner(self, call: RewardBatch, request: RewardRequest) -> LockedBandit | None:
         if request.subject:
-            bandit = self._books.bandit(call.bandit_of(request))
-            seen = self._books.seen_by(bandit, request.subject)
-            return attribute(seen, request, bandit.settings, self._clock)
-        entry = self._books.entries.get(request.decision_id or "")
-        if entry is None or request.bandit not in (None, entry.bandit.name):
-            return None
-        entry.bandit.settings.arrival_time(request.timestamp, self._clock)
-        return Credit(entry.account, entry.account.slot_of(request.arm))
+            return self._named(call.bandit_of(request))
+        owner = self._by_decision.get(request.decision_id or "")
+        return owner if owner and request.bandit in (None, owner.bandit.name) else None
 
-    def _settle(self, call: RewardBatch, request: RewardRequest) -> Receipt:
-        credit = None
-        with suppress(InvalidInput):  # Earlier rewards of this call can have made it ambiguous.
-            credit = self._credit(call, request)
-        if credit is None:
-            status: Outcome = "unattributed" if request.subject else "unknown_decision"
-            return Receipt(request.decision_id, status)
+    def _named(self, name: str) -> LockedBandit:
+        if name not in self._by_name:
+            raise bandits.missing(name)
+        return self._by_name[name]
 
-        account, entry = credit.account, self._books.entries[credit.account.decision_id]
-        was_rewarded = account.total is not None
-        verdict = account.ledgers[credit.slot].report(request, entry.bandit.settings, self._clock)
-        if verdict.reward:
-            if verdict.total is not None and not entry.seen:
-                seen_at = verdict.reward.received_at
-                activations.activate(self._connection, account.decision_id, seen_at)
-                entry.seen = True
-            row = entry.position, credit.slot, verdict.total, verdict.previous_total
-            self._rows[entry.bandit.id].append(row + own_values(verdict.reward))
-            self._newly_rewarded[entry.bandit.id] += not was_rewarded and account.total is not None
-        return Receipt(account.decision_id, verdict.status)
+
+def _insert(connection: Connection, owner: LockedBandit, credits: list[Credit]) -> None:
+    rows = []
+    for decision_id, slot, update, _, activates in credits:
+        if activates and update.reward:
+            activations.activate(connection, decision_id, update.reward.received_at)
+        totals = update.total, update.previous_total
+        rows.append((owner.positions[decision_id], slot, *totals, *own_values(update.reward)))
+    bandit_id, rewarded = owner.bandit.id, sum(credit.is_first for credit in credits)
+    head = bandits.advance(connection, bandit_id, len(rows), rewarded=rewarded).head
+    placed = [(bandit_id, position, *row) for position, row in enumerate(rows, head + 1)]
+    _INSERT.run_many(connection, placed)

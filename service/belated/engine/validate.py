@@ -1,13 +1,12 @@
-"""Holds requests to their bandit's settings and to the limits, and reads their features."""
+"""Checks a request against its bandit's settings and the limits, and reads its features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from belated.domain.arms import Arm, arms_to_json
+from belated.domain.arms import Arms, arms_to_json
 from belated.domain.decisions import canonical_json
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
-from belated.domain.policies.base import Learned
+from belated.domain.policies.neural import Neural
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
 from belated.features.reading import FeatureReader
@@ -16,26 +15,23 @@ from belated.features.values import Features
 
 @dataclass(slots=True)
 class ValidRequest:
-    """A request that has passed every check, with its features read."""
-
     request: DecideRequest
-    settings: Settings
     time: float
     context: Features
+    arms: dict[str, Features]
     context_json: str
-    arm_features: dict[str, Features]
     arms_json: str
 
 
 class RequestValidator:
-    """Checks the requests of one call. They share its limits."""
+    """One is made for each call, because the requests of a batch share the call's limits."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._reader = FeatureReader(limits)
         self._arms = self._arm_bytes = 0
 
-    def examine(self, request: DecideRequest, settings: Settings, clock: float) -> ValidRequest:
+    def validate(self, request: DecideRequest, settings: Settings, clock: float) -> ValidRequest:
         time = settings.arrival_time(request.timestamp, clock)
         arms = request.arms or settings.arms
         if not arms:
@@ -44,19 +40,19 @@ class RequestValidator:
             raise InvalidInput(f"slots: {slots} need as many arms, and there are {len(arms)}")
         context = self._reader.read(request.context, "context")
         features = self.read_arms(arms, slots)
-        if isinstance(settings.policy, Learned):
+        if isinstance(settings.policy, Neural):
             columns = context.size + max(arm.size for arm in features.values())
             settings.policy.check_size(columns, len(arms))
-        spelled = arms_to_json(arms)
+        context_json, arms_json = canonical_json(request.context or {}), arms_to_json(arms)
         # The settings' arms are logged with every decision, so a small batch could be vast.
-        self._arm_bytes += len(spelled)
+        self._arm_bytes += len(arms_json)
         enforce(8 * self._limits.max_body_bytes, self._arm_bytes, "arms", "bytes in one call")
-        context_json = canonical_json(request.context or {})
-        return ValidRequest(request, settings, time, context, context_json, features, spelled)
+        return ValidRequest(request, time, context, features, context_json, arms_json)
 
-    def read_arms(self, arms: Sequence[Arm], slots: int = 1) -> dict[str, Features]:
-        """They are scored for each slot, and count as often."""
-        enforce(self._limits.max_arms, len(arms), "arms", "arms in a decision")
-        self._arms += len(arms) * slots
+    def read_arms(self, arms: Arms | None, slots: int = 1) -> dict[str, Features]:
+        """They count towards the call's limit once for each slot."""
+        count = len(arms or ())
+        enforce(self._limits.max_arms, count, "arms", "arms in a decision")
+        self._arms += count * slots
         enforce(self._limits.max_arms_per_call, self._arms, "arms", "arms in one call")
-        return self._reader.read_arms(arms)
+        return self._reader.read_arms(arms or {})

@@ -1,0 +1,72 @@
+"""Finds when a request gets an earlier decision in place of a new one: a retry, or stickiness."""
+
+from collections import defaultdict
+
+import orjson
+
+from belated.domain.arms import arms_to_json
+from belated.domain.decisions import Answer, Decision, canonical_json, fingerprint, logged_options
+from belated.domain.errors import Conflict
+from belated.domain.requests import DecideRequest
+from belated.domain.settings import Settings
+from belated.domain.validation import echo
+
+
+class PastDecisions:
+    """The library keeps all of them here. The service loads those that one commit may need."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, Decision] = {}
+        self.by_subject: dict[tuple[str, str], list[Decision]] = defaultdict(list)  # oldest first
+
+    def deduplicate(self, new: Decision, settings: Settings) -> Decision:
+        """The first decision with this id, or one that sticks, or else `new`, which is added."""
+        if earlier := self.by_id.get(new.id):
+            return earlier
+        if new.subject and settings.sticky_seconds:
+            of_subject = self.by_subject[new.bandit, new.subject]
+            if earlier := _sticky(of_subject, new, settings):
+                return earlier
+            of_subject.append(new)
+        self.by_id[new.id] = new
+        return new
+
+
+def activates(new: Decision, stored: Decision) -> bool:
+    """Whether a deferred decision is given again, by stickiness, to a request that shows it."""
+    return stored.deferred and not new.deferred and stored.id != new.id
+
+
+def answer(request: DecideRequest, stored: Decision, new: Decision | None = None) -> Answer:
+    """Raises `Conflict` if an earlier decision has the request's id, but had another request."""
+    is_retry = stored is not new and stored.id == request.decision_id
+    if is_retry and not _was_made_for(stored, request):
+        raise Conflict(
+            f"decision_id: '{echo(stored.id)}' was used for a different request. "
+            "Repeat that request exactly, or use a new id"
+        )
+    return stored.answer()
+
+
+def _sticky(earlier: list[Decision], new: Decision, settings: Settings) -> Decision | None:
+    on_offer = {ranked["arm"] for ranked in new.ranking}
+    for decision in reversed(earlier):
+        age = new.decided_at - decision.decided_at
+        is_recent = age < (settings.sticky_seconds or 0) and (age >= 0 or not settings.replay)
+        fits = len(decision.slots or ()) == len(new.slots or ())
+        if is_recent and fits and on_offer.issuperset(decision.shown_arms):
+            return decision
+    return None
+
+
+def _was_made_for(stored: Decision, request: DecideRequest) -> bool:
+    if len(stored.slots or ()) != (request.slots or 0) or any(
+        getattr(stored, name) != value for name, value in logged_options(request).items()
+    ):
+        return False
+    try:
+        context = canonical_json(request.context or {})
+        arms = arms_to_json(request.arms) if request.arms else stored.arms
+    except orjson.JSONEncodeError:
+        return False
+    return fingerprint(context, arms, None) == fingerprint(stored.context, stored.arms, None)
