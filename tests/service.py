@@ -1,9 +1,20 @@
-"""A real `belated serve`, for tests to call, stop and kill."""
+"""Services for tests to call: `belated serve` itself, or its parts in the test's own process."""
 
+import socket
 import sys
+import threading
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from belated_sim.servers import wait_for
+import uvicorn
+
+from belated.api.app import create_app
+from belated.config import Config
+from belated.store.db import migrations
+from belated.store.db.database import connect
+from belated.worker.loop import Worker
+from belated_client import Client
+from belated_sim.servers import free_port, wait_for
 from benchmarks.servers import InspectedService, is_alive
 
 BELATED = str(Path(sys.executable).with_name("belated"))
@@ -12,17 +23,13 @@ BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
 eventually = wait_for
 
 
-class Service(InspectedService):
+class Calls:
     """`api` is a client that never retries, and `client` its httpx client, for raw answers."""
 
-    def __init__(self, data_dir, **variables):
-        super().__init__(data_dir, **variables)
-        key = self.environment.get("BELATED_ADMIN_KEYS", "").partition(",")[0]
-        self.api = self.connect(key, retry=False)
+    def open_client(self, admin_keys):
+        key = admin_keys.partition(",")[0]
+        self.api = Client(self.url, key, timeout=90, retry=False, trust_env=False, verify=False)
         self.client = self.api.http
-
-    def __exit__(self, *_):
-        self.kill()
 
     def call(self, method, path, body=None):
         return self.api.request(method, path, body)
@@ -55,6 +62,58 @@ class Service(InspectedService):
             for answer in self.decide_many(name, count, arms=arms, context=context, **request)
         ]
         self.api.reward_batch(reports)
+
+
+class Service(Calls, InspectedService):
+    """Real processes, which take seconds to start. For tests of signals, logs and /metrics."""
+
+    def __init__(self, data_dir, **variables):
+        super().__init__(data_dir, **variables)
+        self.open_client(variables.get("admin_keys", ""))
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class InProcessService(Calls):
+    """uvicorn and a learner as threads, which start at once. `settings` are those of `Config`."""
+
+    def __init__(self, data_dir, no_learner=False, **settings):
+        self.data_dir, self.port = data_dir, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.config, self._no_learner = Config(data_dir=data_dir, **settings), no_learner
+        self.open_client(settings.get("admin_keys", ""))
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        self.data_dir.mkdir(parents=True, exist_ok=True)
+        with closing(connect(self.data_dir, self.config.database_url)) as database:
+            migrations.upgrade(database)
+        self._threads = ExitStack()
+        if not self._no_learner:
+            worker = Worker(self.config, f"in-process:{self.port}")
+            self._run(worker.run, worker.stop)
+        options = {"lifespan": "on", "ws": "none", "log_config": None, "access_log": False}
+        server = uvicorn.Server(uvicorn.Config(create_app(self.config), **options))
+        listener = socket.create_server(("127.0.0.1", self.port))
+        self._run(lambda: server.run([listener]), lambda: setattr(server, "should_exit", True))
+        wait_for(lambda: server.started)
+
+    def stop(self):
+        """As SIGTERM does: the API first, and then the learner, which writes its checkpoints."""
+        self._threads.close()
+
+    def _run(self, run, stop):
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        self._threads.callback(thread.join)
+        self._threads.callback(stop)
 
 
 def has_ended(process):

@@ -6,14 +6,14 @@ import pytest
 
 from tests import commands
 from tests.helpers import estimates
-from tests.service import Service, eventually
+from tests.service import InProcessService, eventually
 
 GOOD, BROKEN = {"a": 1, "b": 2}, {"a": 9, "b": 9}
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("operations"), checkpoint_seconds=0.2) as running:
+    with InProcessService(tmp_path_factory.mktemp("operations"), checkpoint_seconds=0.2) as running:
         yield running
 
 
@@ -126,7 +126,7 @@ def test_a_backup_taken_while_serving_restores_the_log_and_the_model(service, na
         command(service.data_dir, "backup", file)
 
     command(folder, "restore", file)
-    with Service(folder, no_learner=True) as restored:
+    with InProcessService(folder, no_learner=True) as restored:
         assert restored.call("GET", f"/decisions/{name}")["reward"] == 1.5
         assert serves(restored, name, GOOD)
     assert "already holds a log" in command(folder, "restore", file, status=1)

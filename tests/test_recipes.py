@@ -5,9 +5,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import httpx
 import pytest
 
+from belated_client import RequestRejected
 from tests.helpers import estimates
 from tests.service import Service, eventually
 from tests.test_docs import snippets
@@ -107,7 +107,7 @@ def test_a_privacy_request(service, recipe):
     for secret in (b"rare-disease", person.encode()):
         assert secret not in contents
         assert {path.name for path in files_with(secret)} <= {"belated.db"}
-    with pytest.raises(httpx.HTTPStatusError, match="404"):
-        recipe.call("POST", "/bandits/clinic/rollback", {"checkpoint": old["id"]})
+    with pytest.raises(RequestRejected, match="404"):
+        service.call("POST", "/bandits/clinic/rollback", {"checkpoint": old["id"]})
     answer = service.decide("clinic", context={"ill": "a-cold"})
     assert estimates(answer) == pytest.approx({"a": 1, "b": 2}, abs=0.2)

@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from tests.service import Service
+from tests.service import InProcessService, Service
 
 API_KEY, OLD_API_KEY, ADMIN_KEY = "key-for-backends", "key-being-retired", "key-for-admins"
 
@@ -11,14 +11,14 @@ API_KEY, OLD_API_KEY, ADMIN_KEY = "key-for-backends", "key-being-retired", "key-
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     keys = {"api_keys": f"{API_KEY}, {OLD_API_KEY}", "admin_keys": ADMIN_KEY}
-    with Service(tmp_path_factory.mktemp("guarded"), no_learner=True, **keys) as service:
+    with InProcessService(tmp_path_factory.mktemp("guarded"), no_learner=True, **keys) as service:
         yield service
 
 
 def status(service, method, path, key=None, **headers):
     if key:
         headers["Authorization"] = f"Bearer {key}"
-    with httpx.Client(base_url=service.url, trust_env=False) as client:
+    with httpx.Client(base_url=service.url, trust_env=False, verify=False) as client:
         return client.request(method, path, headers=headers).status_code
 
 
@@ -70,7 +70,7 @@ def test_with_no_keys_other_sites_are_refused(service, headers, expected):
 
 
 def test_insecure_serves_any_host(tmp_path):
-    with Service(tmp_path, insecure=True, no_learner=True) as service:
+    with InProcessService(tmp_path, insecure=True, no_learner=True) as service:
         assert status(service, "GET", "/bandits", Host="belated.example") == 200
 
 
@@ -79,8 +79,7 @@ def test_logs_are_json_and_hold_no_keys_or_features(tmp_path, capfd):
         service.decide("b", context={"diagnosis": "private"})
         service.client.post("/decide", json={"context": {"diagnosis": "private"}})
         status(service, "GET", "/bandits", "mistyped-key")
-        service.process.terminate()
-        service.process.wait()
+        service.stop()
     logged = capfd.readouterr().err
     assert [json.loads(line)["event"] for line in logged.splitlines()] == ["serving", "stopped"]
     assert not any(secret in logged for secret in (ADMIN_KEY, "mistyped-key", "private"))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.helpers import estimates, probabilities
-from tests.service import Service
+from tests.service import InProcessService
 
 DEFAULTS = {
     "policy": "auto",
@@ -103,7 +103,7 @@ def test_doubtful_settings_and_too_many_dimensions_get_a_warning(service, name):
 
 
 def test_an_operator_can_limit_bandits_and_turn_off_creation_on_first_use(tmp_path):
-    with Service(tmp_path, auto_create=False, max_bandits=1) as service:
+    with InProcessService(tmp_path, auto_create=False, max_bandits=1) as service:
         assert service.client.post("/decide", json={"arms": ["a"]}).status_code == 404
         service.put("default")
         assert service.decide("default")["probability"] == 0.5

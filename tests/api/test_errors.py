@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.service import Service
+from tests.service import InProcessService
 
 JSON = {"Content-Type": "application/json"}
 
@@ -144,7 +144,7 @@ def test_a_refused_request_creates_no_bandit(service, name):
 
 
 def test_a_log_that_cannot_be_written_gives_503_and_a_retry_succeeds(tmp_path):
-    with Service(tmp_path) as service:
+    with InProcessService(tmp_path) as service:
         service.put("b")
         with filelock.FileLock(tmp_path / "write.lock"):
             response = service.client.post("/decide", json={"bandit": "b", "arms": ["a"]})

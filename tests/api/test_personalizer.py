@@ -11,7 +11,7 @@ from msrest.authentication import CognitiveServicesCredentials
 
 from belated.config import read_config
 from belated.domain.errors import InvalidInput
-from tests.service import Service
+from tests.service import InProcessService
 
 BANDITS = ("news", "shop", "single", "slots")
 ACTIONS = [{"id": name, "features": [{"name": name}]} for name in "abc"]
@@ -22,7 +22,7 @@ SLOTS = [{"id": "hero", "baselineAction": "a"}, {"id": "side", "baselineAction":
 def server(tmp_path_factory):
     keys = ",".join(f"{bandit}-key=={bandit}" for bandit in BANDITS)
     variables = {"personalizer_keys": keys, "admin_keys": "admin", "max_arms_per_call": 200}
-    with Service(tmp_path_factory.mktemp("personalizer"), **variables) as service:
+    with InProcessService(tmp_path_factory.mktemp("personalizer"), **variables) as service:
         yield service
 
 
@@ -205,7 +205,7 @@ def test_a_key_reaches_only_its_own_bandits_events(server, name):
     [({"personalizer_keys": "secret=news"}, 201), ({"api_keys": "secret"}, 401)],
 )
 def test_one_kind_of_key_closes_the_routes_of_the_other(tmp_path, variables, rank_status):
-    with Service(tmp_path, no_learner=True, **variables) as service:
+    with InProcessService(tmp_path, no_learner=True, **variables) as service:
         assert post(service, "/rank", {"actions": ACTIONS}, "secret").status_code == rank_status
         for key in ("", "mistyped"):
             refusal = post(service, "/rank", {"actions": ACTIONS}, key)
@@ -217,7 +217,7 @@ def test_one_kind_of_key_closes_the_routes_of_the_other(tmp_path, variables, ran
 
 
 def test_with_no_keys_any_key_means_default_but_other_sites_are_refused(tmp_path):
-    with Service(tmp_path, no_learner=True) as service:
+    with InProcessService(tmp_path, no_learner=True) as service:
         event_id = post(service, "/rank", {"actions": ACTIONS}, "any").json()["eventId"]
         assert logged(service, "default", event_id)["bandit"] == "default"
         assert post(service, "/rank", {"actions": ACTIONS}, Host="other.example").status_code == 403

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.helpers import estimates, probabilities
-from tests.service import Service
+from tests.service import InProcessService
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -14,7 +14,7 @@ def shop(request, tmp_path_factory):
         yield request.getfixturevalue("service")
         return
     url = request.getfixturevalue("postgres").new_database()
-    with Service(tmp_path_factory.mktemp("subjects"), database_url=url) as service:
+    with InProcessService(tmp_path_factory.mktemp("subjects"), database_url=url) as service:
         yield service
 
 

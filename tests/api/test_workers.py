@@ -8,15 +8,17 @@ import pytest
 from belated.store.db.database import connect
 from belated.store.state import bandits, deletion
 from tests.helpers import estimates, probabilities
-from tests.service import Service, eventually
+from tests.service import InProcessService, eventually
 
 
 @pytest.fixture(scope="module")
 def hosts(postgres, tmp_path_factory):
     url = postgres.new_database()
     with (
-        Service(tmp_path_factory.mktemp("one"), database_url=url) as one,
-        Service(tmp_path_factory.mktemp("other"), database_url=url, no_learner=True) as other,
+        InProcessService(tmp_path_factory.mktemp("one"), database_url=url) as one,
+        InProcessService(
+            tmp_path_factory.mktemp("other"), database_url=url, no_learner=True
+        ) as other,
     ):
         yield one, other
 
@@ -37,7 +39,7 @@ def test_a_put_that_waits_for_a_deletion_creates_the_bandit_again(hosts, name, t
     one, _ = hosts
     one.put(name)
     blocked = "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
-    database = connect(tmp_path, one.environment["BELATED_DATABASE_URL"])
+    database = connect(tmp_path, one.config.database_url)
     with closing(database), ThreadPoolExecutor(1) as thread:
         with database.write() as connection:
             bandit_id = bandits.get_locked(connection, name).id

@@ -2,13 +2,13 @@ import httpx
 from playwright.sync_api import expect
 
 from tests.console.reading import assert_fits, come_back, run_curl, section
-from tests.service import Service
+from tests.service import InProcessService
 
 API_KEY, ADMIN_KEY = "key-for-backends", "key-for-admins"
 
 
 def test_from_an_empty_service_to_many_bandits(page, tmp_path):
-    with Service(tmp_path, no_learner=True) as service:
+    with InProcessService(tmp_path, no_learner=True) as service:
         page.goto(service.url)
         expect(section(page, "Getting started")).to_be_visible()
         expect(section(page, "Bandits")).to_be_hidden()
@@ -37,7 +37,9 @@ def test_with_keys_it_asks_for_an_admin_key(page, tmp_path):
         page.get_by_label("Admin key").fill(key)
         page.get_by_role("button", name="Open").click()
 
-    with Service(tmp_path, no_learner=True, api_keys=API_KEY, admin_keys=ADMIN_KEY) as service:
+    with InProcessService(
+        tmp_path, no_learner=True, api_keys=API_KEY, admin_keys=ADMIN_KEY
+    ) as service:
         answers = [
             httpx.get(service.url, headers={"Authorization": f"Bearer {key}"}, trust_env=False)
             for key in ("wrong", API_KEY, ADMIN_KEY)

@@ -94,7 +94,7 @@ def shown(port, target, bandit):
 
 
 def wait_until_none(find):
-    with suppress(AssertionError):
+    with suppress(TimeoutError):
         eventually(lambda: not find(), seconds=120)
     assert not find()
 

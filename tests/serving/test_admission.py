@@ -1,12 +1,12 @@
 import socket
 
-from tests.service import Service, eventually
+from tests.service import InProcessService, eventually
 
 
 def test_a_full_queue_turns_large_requests_away_first_and_then_recovers(tmp_path):
     large = {"arms": ["a"], "context": {"text": "x" * 400_000}}
     head = b"POST /decide HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n"
-    with Service(tmp_path, max_queued_bytes=10**6, no_learner=True) as service:
+    with InProcessService(tmp_path, max_queued_bytes=10**6, no_learner=True) as service:
 
         def refusal():
             response = service.client.post("/decide", json=large)

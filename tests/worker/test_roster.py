@@ -1,11 +1,11 @@
 import pytest
 
 from tests.helpers import estimates
-from tests.service import Service
+from tests.service import InProcessService
 
 
 def test_a_learner_with_room_for_one_bandit_still_learns_them_all(tmp_path):
-    with Service(tmp_path, learner_memory_bytes=1, checkpoint_seconds=3600) as service:
+    with InProcessService(tmp_path, learner_memory_bytes=1, checkpoint_seconds=3600) as service:
         for _ in range(2):
             for size, name in enumerate("xyz", 1):
                 service.put(name, missing_reward=None, policy="lin-ucb", min_exploration=1)
