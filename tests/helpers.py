@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 
 from belated.domain.events import Decided, Rewarded
-from belated.learning.lessons import Lesson
+from belated.learning.batches import TrainingBatch
 from belated.models.reward_scale import RewardScale
 from belated_sim.delays import DelayQueue
 
@@ -30,7 +30,9 @@ def lesson(rows, head_count):
     """All of `rows` as news."""
     count, scale = len(rows), RewardScale(silence=0, centre=0, unit=1, lowest=0, highest=1)
     weights = np.ones(count)
-    return Lesson(rows, rows, rows.exposures, weights, count, head_count, count, count, scale)
+    return TrainingBatch(
+        rows, rows, rows.exposures, weights, count, head_count, count, count, scale
+    )
 
 
 def play(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):

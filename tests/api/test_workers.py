@@ -47,7 +47,7 @@ def test_a_put_that_waits_for_a_deletion_creates_the_bandit_again(hosts, name, t
             # Only a PUT holds the advisory lock while it waits.
             waiting = f"{blocked} AND locktype = 'advisory'"
             eventually(lambda: connection.exec_driver_sql(waiting).scalar())
-            deletion.retire(connection, bandit_id)
+            deletion.soft_delete(connection, bandit_id)
         assert put.result()["settings"]["min_exploration"] == 0.5
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.store.state import checkpoints
-from belated.worker.follower import State
+from belated.worker.bandit_learner import LearnerState
 from belated_sim.servers import wait_for
 from benchmarks.load import PAYS, SPREAD, Load
 from benchmarks.servers import kill_all
@@ -87,7 +87,7 @@ def assert_logged_once(cluster, visits):
 
 def assert_learned_once(cluster, bandit, visits):
     learner = checkpoint_of_everything(cluster, bandit).learner
-    exposures, rewards, _ = learner.taught
+    exposures, rewards, _ = learner.trained
     assert sorted(rewards) == sorted(visit.reward for visit in visits)
     # The first column is the constant 1, so its entry in Z counts the rows that were trained on.
     blocks = np.linalg.inv(learner.trainer.design.own)
@@ -118,7 +118,7 @@ def checkpoint_of_everything(cluster, bandit):
         with cluster.database.read() as connection, suppress(UnreadableArchive):
             for checkpoint in checkpoints.newest_first(connection, bandit_id):
                 if checkpoint.position > head:
-                    return unpack(State, checkpoints.load(connection, checkpoint, "learner"))
+                    return unpack(LearnerState, checkpoints.load(connection, checkpoint, "learner"))
         return None
 
     return wait_for(newest)

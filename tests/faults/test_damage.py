@@ -6,7 +6,7 @@ from sqlalchemy import text
 from belated_sim.servers import wait_for
 from tests.faults.audit import Trial, audit, checkpoint_of_everything, under_load
 
-NO_DAMAGE = {"log_row": 0, "snapshot": 0, "checkpoint": 0}
+NO_DAMAGE = {"log_row": 0, "snapshot": 0, "checkpoint": 0, "summary": 0, "lift": 0}
 
 
 def overwrite(cluster, sql, **values):

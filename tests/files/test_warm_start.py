@@ -84,8 +84,8 @@ def test_old_times_and_untimed_rewards_leave_the_live_rows_as_they_were():
     joined.update()
     assert joined.now == alone.now
     assert (joined.memory.times[:200] == alone.memory.times).all()
-    exposures = joined.taught[0]
-    assert exposures[:200] == pytest.approx(alone.taught[0])
+    exposures = joined.trained[0]
+    assert exposures[:200] == pytest.approx(alone.trained[0])
     assert (exposures[199], exposures[200:].min()) == (0, 1)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from belated import Bandit
-from belated.learning.exposure import LEAST_EXPOSURE, Arrivals, exposures
+from belated.learning.exposure import MIN_EXPOSURE, Arrivals, exposures
 from tests.helpers import estimates, play
 
 
@@ -21,9 +21,9 @@ def test_it_recovers_the_delay_distribution(rates):
     arms = rng.integers(10, size=len(rates))
     arrivals = observe(rates, rng.exponential(5000, len(rates)), arms, rng)
     truth, found = 1 - np.exp(-arrivals.ages / 5000), exposures(arrivals, window=1e9)
-    admitted = truth > 2 * LEAST_EXPOSURE
+    admitted = truth > 2 * MIN_EXPOSURE
     assert found[admitted] == pytest.approx(truth[admitted], abs=0.03)
-    assert not found[truth < LEAST_EXPOSURE / 2].any()
+    assert not found[truth < MIN_EXPOSURE / 2].any()
 
 
 @pytest.mark.parametrize("share_of_slow", [0.05, 0.5])

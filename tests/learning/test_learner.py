@@ -123,15 +123,15 @@ def test_an_update_does_bounded_work_and_the_rest_is_done_later():
     learner = teach(start(policy=policy | {"steps_per_reward": 100}, missing_reward=None), [1, 2])
     training = learner.trainer.training
     assert training.steps < 50
-    assert training.steps + training.owed == 200
+    assert training.steps + training.steps_due == 200
 
 
 def test_exposure_that_falls_and_rises_again_enters_z_once():
     learner = taught_by_late_clicks(until=1500, mean_delay=500, update_every=5)
     # The last input of the output layer is the constant 1, so its entry in Z sums the exposure.
     z = np.linalg.inv(learner.trainer.design.blocks.own[learner.layout.heads["a"]])
-    assert z[-1, -1] - learner.policy.regularization == pytest.approx(learner.taught[2].sum())
-    assert learner.taught[0].sum() < learner.taught[2].sum() <= 1500
+    assert z[-1, -1] - learner.policy.regularization == pytest.approx(learner.trained[2].sum())
+    assert learner.trained[0].sum() < learner.trained[2].sum() <= 1500
 
 
 def test_exposure_earns_its_steps_once():
@@ -175,7 +175,7 @@ def test_endless_new_arms_neither_fill_the_model_nor_lock_out_a_late_winner():
     learner = start(policy=policy, missing_reward=None)
     for first in range(1, 600, 100):
         teach(learner, range(first, first + 100), arm=str, reward=lambda n: n % 2 / 10)
-    assert learner.layout.head_count <= learner.layout.most_heads < 100
+    assert learner.layout.head_count <= learner.layout.max_heads < 100
     assert len(learner.layout.heads) <= 200
 
     for first in range(601, 800, 20):
@@ -209,7 +209,7 @@ def test_after_a_clock_has_stepped_young_silence_is_still_not_failure(clock):
         for paid in due.pop(number, []):
             learner.observe(rewarded(paid, 1, time=decision.time))
     learner.update()
-    exposures, rewards, _ = learner.taught
+    exposures, rewards, _ = learner.trained
     assert rewards[-500:].sum() / exposures[-500:].sum() == pytest.approx(0.5, abs=0.08)
     assert rewards.sum() / exposures.sum() == pytest.approx(0.5, abs=0.04)
 
@@ -224,7 +224,7 @@ def test_hurried_updates_stay_right_through_thinnings_and_put_refits_off():
         if rng.random() < truth[decision.arm]:
             learner.observe(rewarded(decision, 1))
         if number % 150 == 0:
-            learner.update(hurried=number > 600)
+            learner.update(defer_refits=number > 600)
             layouts.append(learner.layout)
     candidates = Candidates(Features(), list(truth), [Features()] * 3)
     [estimates] = score_one(learner.scorer(), candidates).estimates()

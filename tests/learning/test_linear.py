@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from belated.domain.policies.linear import LinUcb
-from belated.learning.lessons import Relayout, Rows
+from belated.learning.batches import Relayout, Rows
 from belated.learning.linear import LinearTrainer
-from tests.helpers import lesson
+from tests.helpers import batch
 
 WIDTH, HEADS, PENALTY = 6, 4, 0.3
 
@@ -27,8 +27,8 @@ def test_it_is_ridge_regression_however_the_rows_arrive():
     parts += [
         Rows(inputs[[i]], heads[[i]], -0.5 * exposures[[i]], -2 * rewards[[i]]) for i in range(300)
     ]
-    for news in parts:
-        trainer.learn(lesson(news, HEADS))
+    for delta in parts:
+        trainer.learn(batch(delta, HEADS))
     asked = rng.normal(size=(HEADS, WIDTH))
     estimates, spreads = trainer.model().score(asked, np.arange(HEADS))
 

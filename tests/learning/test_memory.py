@@ -8,7 +8,7 @@ from tests.helpers import decided
 
 def filled(seed, decisions=6000, lag=1500):
     """One decision in twenty is rewarded, long after most of its like were thinned out."""
-    memory = Memory(capacity=500, seed=seed, silence=0)
+    memory = Memory(capacity=500, seed=seed, missing_reward=0)
     for number in range(1, decisions + lag + 1):
         if number <= decisions:
             memory.add_decision(decided(number))
@@ -31,8 +31,8 @@ def test_rewarded_and_recent_rows_are_kept_more_densely():
 
 
 def test_large_rows_are_bounded_in_bytes(monkeypatch):
-    monkeypatch.setattr(module, "MOST_BYTES", 100_000)
-    memory = Memory(capacity=500, seed=0, silence=0)
+    monkeypatch.setattr(module, "MAX_BYTES", 100_000)
+    memory = Memory(capacity=500, seed=0, missing_reward=0)
     for number in range(1, 200):
         memory.add_decision(decided(number, context={"text": "x" * 5000}))
         assert sum(map(len, memory.features)) <= 100_000
@@ -40,8 +40,8 @@ def test_large_rows_are_bounded_in_bytes(monkeypatch):
 
 
 def test_memory_recovers_from_a_spell_of_large_rows(monkeypatch):
-    monkeypatch.setattr(module, "MOST_BYTES", 100_000)
-    memory = Memory(capacity=500, seed=0, silence=0)
+    monkeypatch.setattr(module, "MAX_BYTES", 100_000)
+    memory = Memory(capacity=500, seed=0, missing_reward=0)
     for number in range(1, 5001):
         memory.add_decision(decided(number, context={"text": "x" * 5000 * (number <= 100)}))
     assert len(memory) > 350
@@ -49,7 +49,7 @@ def test_memory_recovers_from_a_spell_of_large_rows(monkeypatch):
 
 
 def test_the_delay_of_several_rewards_is_weighted_by_their_size():
-    memory, decision = Memory(capacity=500, seed=0, silence=0), decided(1, time=0)
+    memory, decision = Memory(capacity=500, seed=0, missing_reward=0), decided(1, time=0)
     memory.add_decision(decision)
     memory.add_reward(decision, 10, 1, first=True)
     memory.add_reward(decision, 110, 10, first=False)

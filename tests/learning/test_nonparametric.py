@@ -7,10 +7,10 @@ import pytest
 
 from belated import Bandit
 from belated.domain.policies.eta import Eta1
-from belated.learning.lessons import Rows
-from belated.learning.nonparametric import MOST_POINTS, NonparametricTrainer
+from belated.learning.batches import Rows
+from belated.learning.nonparametric import MAX_POINTS, NonparametricTrainer
 from belated.snapshots.archive import pack
-from tests.helpers import estimates, lesson, probabilities
+from tests.helpers import batch, estimates, probabilities
 
 ARMS = ["a", "b", "c"]
 
@@ -115,8 +115,8 @@ def test_eta_adaptive_explores_where_few_rewards_lie_nearby():
 
 def fit(estimator, points, heads, rewards):
     trainer = NonparametricTrainer(Eta1(estimator=estimator))
-    trainer.learn(lesson(Rows(points, heads, np.ones(len(heads)), rewards), int(heads.max()) + 1))
-    assert trainer.model().points.shape[1] <= MOST_POINTS
+    trainer.learn(batch(Rows(points, heads, np.ones(len(heads)), rewards), int(heads.max()) + 1))
+    assert trainer.model().points.shape[1] <= MAX_POINTS
     return trainer.model()
 
 
@@ -141,4 +141,4 @@ def test_where_merging_is_not_enough_a_sample_keeps_the_shape_and_every_arm(esti
     model = fit(estimator, points, heads, (points[:, 0] > 0.5).astype(float))
     asked = rng.random((300, d)).astype(np.float32)
     assert np.abs(model.score(asked, np.full(300, 2))[0] - (asked[:, 0] > 0.5)).mean() < 0.27
-    assert model.heard[rare]
+    assert model.observed[rare]

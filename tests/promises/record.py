@@ -1,14 +1,13 @@
 """Writes what the version in pyproject.toml promises: `make promises`."""
 
-import json
-import tarfile
 import tempfile
 import tomllib
 from pathlib import Path
 
 from packaging.version import Version
 
-from tests.promises import traffic
+from tests.promises import record_aged, releases, traffic
+from tests.promises.archives import describe_archives
 from tests.promises.names import every_name
 from tests.promises.releases import FOLDER
 from tests.service import Service
@@ -23,12 +22,15 @@ def main():
         with Service(data_dir, quiet=True) as service:
             document = service.call("GET", "/openapi.json")
             document["info"]["version"] = release.name
-            _write_json(release / "openapi.json", document)
+            releases.write_json(release / "openapi.json", document)
             (release / "names.txt").write_text("\n".join(sorted(every_name(service))) + "\n")
             _fill_and_stop(service)
-        _pack(data_dir, release / "data.tar.xz")
+        releases.pack_folder(data_dir, release / "data.tar.xz")
         with Service(data_dir, quiet=True) as service:
-            _write_json(release / "answers.json", _answers(service))
+            releases.write_json(release / "answers.json", _answers(service))
+    releases.write_json(release / "archives.json", described := describe_archives())
+    record_aged.record(release, described)
+    record_aged.record_exports(release)
     print(f"Recorded {release}")
 
 
@@ -36,19 +38,7 @@ def _fill_and_stop(service):
     traffic.fill(service)
     for name in traffic.BANDITS:
         service.sync(name)
-    service.process.terminate()  # the learner writes its checkpoints as it stops
-    assert service.process.wait() == 0
-
-
-def _pack(data_dir, file):
-    def portable(member):
-        # Named pipes and locks hold nothing, and the service makes them again.
-        if member.isfifo() or member.name.endswith(".lock"):
-            return None
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-    with tarfile.open(file, "w:xz") as archive:
-        archive.add(data_dir, ".", filter=portable)
+    releases.stop_gracefully(service)
 
 
 def _answers(service):
@@ -67,10 +57,6 @@ def _answers(service):
     assert all(answers[f"/bandits/{name}/checkpoints"]["checkpoints"] for name in traffic.BANDITS)
     estimates = {name: traffic.estimates(service, name) for name in traffic.BANDITS}
     return {"answers": answers, "estimates": estimates}
-
-
-def _write_json(file, content):
-    file.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
 if __name__ == "__main__":

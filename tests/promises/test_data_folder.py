@@ -1,32 +1,17 @@
 """A data folder that a release wrote, opened by today's code."""
 
 import json
-import tarfile
 
 import pytest
 
 from tests.promises import traffic
-from tests.promises.releases import every_release
+from tests.promises.releases import assert_holds, every_release, unpack_folder
 from tests.service import Service
-
-
-def assert_holds(now, then, where):
-    """An answer may have gained fields."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_holds(now[key], value, f"{where} {key}")
-    elif isinstance(then, list):
-        for one_now, one_then in zip(now, then, strict=True):
-            assert_holds(one_now, one_then, where)
-    else:
-        assert now == then, where
 
 
 @every_release
 def test_it_is_whole_and_goes_on_learning(release, tmp_path):
-    with tarfile.open(release / "data.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
-        archive.extractall(tmp_path)
+    unpack_folder(release / "data.tar.xz", tmp_path)
     recorded = json.loads((release / "answers.json").read_text())
 
     with Service(tmp_path) as service:

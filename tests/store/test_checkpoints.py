@@ -44,7 +44,7 @@ def test_a_deletion_that_a_crash_interrupted_is_found_and_finished(database):
     bandit = new_bandit(database)
     decide(database, *(proposal(bandit, f"d{n}") for n in range(1500)))
     checkpoints.save(database, new_lease(database, bandit), 1, 0, SMALL)
-    database.transact(lambda db: deletion.retire(db, bandit.id))
+    database.transact(lambda db: deletion.soft_delete(db, bandit.id))
     assert database.transact(deletion.unfinished) == [bandit.id]
     deletion.purge(database, bandit.id)
     assert database.transact(deletion.unfinished) == []

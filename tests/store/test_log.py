@@ -103,7 +103,7 @@ def test_retention_removes_only_what_is_old_and_checkpointed(database):
 def test_a_deleted_bandits_decisions_are_gone_even_before_they_are_purged(database):
     old = new_bandit(database)
     decide(database, proposal(old, "d"))
-    database.transact(lambda db: deletion.retire(db, old.id))
+    database.transact(lambda db: deletion.soft_delete(db, old.id))
     assert database.transact(lambda db: decisions.find(db, "d")) is None
     again = proposal(new_bandit(database), "d")
     assert isinstance(decide(database, again)[0], Outdated)

@@ -13,7 +13,7 @@ import pytest
 from belated.snapshots.archive import unpack
 from belated.store.db.database import connect
 from belated.store.state import checkpoints
-from belated.worker.follower import State
+from belated.worker.bandit_learner import LearnerState
 from tests.helpers import estimates
 from tests.service import Service, eventually
 
@@ -22,7 +22,7 @@ def checkpointed(data_dir):
     """The state in the first bandit's newest checkpoint, if there is one."""
     with closing(connect(data_dir)) as database, database.read() as connection:
         for checkpoint in checkpoints.newest_first(connection, 1):
-            return unpack(State, checkpoints.load(connection, checkpoint, "learner"))
+            return unpack(LearnerState, checkpoints.load(connection, checkpoint, "learner"))
     return None
 
 
@@ -64,7 +64,7 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
         stop_gracefully(service)
 
     learner = checkpointed(tmp_path).learner
-    exposures, rewards, _ = learner.taught
+    exposures, rewards, _ = learner.trained
     assert sorted(rewards) == sorted(total for total in totals.values() if total)
     assert (exposures == 1).all()
     # The first column is the constant 1, so its entry in Z counts the rows.

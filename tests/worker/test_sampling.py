@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from belated.worker.sampling import Pace, Sample
+from belated.worker.sampling import Sample, SamplingControl
 
 
 def test_a_decision_stays_in_or_out_whatever_the_share_becomes():
@@ -16,7 +16,7 @@ def test_a_decision_stays_in_or_out_whatever_the_share_becomes():
 
 @pytest.mark.parametrize("overload", [1.5, 4, 30])
 def test_the_lag_levels_off_and_everything_is_learned_again_afterwards(overload):
-    pace, halvings, position, head, lags = Pace(60), 0, 0, 0, []
+    pace, halvings, position, head, lags = SamplingControl(60), 0, 0, 0, []
     for second in range(4000):
         head += int(1000 * overload) if second < 3000 else 100
         position = min(position + 1000 * 2**halvings, head)

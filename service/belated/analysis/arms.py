@@ -73,12 +73,12 @@ def report(summary: Summary, settings: Settings) -> ArmReport:
         outcomes = _Outcomes(*(part[known] for part in everything))
         rates = outcomes.mean.clip(min(seen), max(seen))
         lows, highs = _intervals(outcomes, min(seen)).clip(min(seen), max(seen))
-        for column, rate, low, high, chance in zip(
-            known, rates, lows, highs, _chances(outcomes), strict=True
+        for column, rate, low, high, probability in zip(
+            known, rates, lows, highs, _probabilities_of_being_best(outcomes), strict=True
         ):
             records[column]["reward_rate"] = float(rate)
             records[column]["interval"] = [float(min(low, rate)), float(max(high, rate))]
-            records[column]["chance_of_being_best"] = float(chance) if len(known) > 1 else None
+            records[column]["chance_of_being_best"] = float(probability) if len(known) > 1 else None
     return {
         "arms": list(records.values()),
         "other_decisions": int(shown.sum() - shown[columns].sum()),
@@ -86,11 +86,13 @@ def report(summary: Summary, settings: Settings) -> ArmReport:
 
 
 def _outcomes(summary: Summary, settings: Settings) -> _Outcomes:
-    heard = _Outcomes(*summary.by_arm[REWARDED:])
-    if (silence := settings.missing_reward) is None or summary.lowest is None:
-        return heard
+    reported = _Outcomes(*summary.by_arm[REWARDED:])
+    if (missing_reward := settings.missing_reward) is None or summary.lowest is None:
+        return reported
     exposed = Delays(summary, settings).exposures @ summary.timeline.by_arm
-    return heard.adding(np.maximum(exposed - heard.size, 0), silence, silence**2)
+    return reported.adding(
+        np.maximum(exposed - reported.size, 0), missing_reward, missing_reward**2
+    )
 
 
 def _intervals(outcomes: _Outcomes, lowest: float) -> Array:
@@ -102,10 +104,10 @@ def _intervals(outcomes: _Outcomes, lowest: float) -> Array:
     return padded.mean + np.outer([-_Z, _Z], np.sqrt(padded.variance / padded.size))
 
 
-def _chances(outcomes: _Outcomes) -> Array:
+def _probabilities_of_being_best(outcomes: _Outcomes) -> Array:
     """An arm that has hardly been tried is taken to be like the rest."""
     pool = _Outcomes(*(part.sum() for part in outcomes))
     padded = outcomes.adding(_PRIOR_DECISIONS, float(pool.mean), float(pool.squares / pool.size))
     unit = np.sqrt(pool.variance) or 1
-    doubts = np.sqrt(np.maximum(padded.variance, pool.variance / 2) / padded.size)
-    return probabilities_of_largest((padded.mean - pool.mean) / unit, doubts / unit)
+    standard_errors = np.sqrt(np.maximum(padded.variance, pool.variance / 2) / padded.size)
+    return probabilities_of_largest((padded.mean - pool.mean) / unit, standard_errors / unit)

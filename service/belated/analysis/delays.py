@@ -11,7 +11,7 @@ from belated.analysis.timeline import DECISIONS, REWARDED, SETTLED
 from belated.domain.arrays import Array
 from belated.domain.settings import Settings
 
-_FEW = 0.25  # An age counts as reached by this share at least, or one slow reward would jolt it.
+_MIN_AT_RISK = 0.25  # of all decisions, at any age, or one slow reward would jolt the curve
 _SHORTER_WINDOWS = 4
 
 
@@ -88,9 +88,11 @@ class Delays:
         if not (arrived.any() and self._decisions.any()):
             return np.zeros(len(arrived))
         starts = np.append(0, DELAY_ENDS[:-1])
-        lived = np.clip((self._ages[:, None] - starts) / (DELAY_ENDS - starts), 0, 1)
-        lived[:, 0] = 1
-        rates = arrived / np.maximum(self._decisions @ lived, _FEW * self._decisions.sum())
+        at_risk = np.clip((self._ages[:, None] - starts) / (DELAY_ENDS - starts), 0, 1)
+        at_risk[:, 0] = 1
+        rates = arrived / np.maximum(
+            self._decisions @ at_risk, _MIN_AT_RISK * self._decisions.sum()
+        )
         return rates.cumsum() / rates.sum()
 
     def _within(self, seconds: Array | float) -> Array:

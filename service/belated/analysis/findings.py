@@ -16,16 +16,16 @@ from belated.domain.arms import features_of
 from belated.domain.events import Decided
 from belated.domain.validation import echo
 from belated.features.reading import FeatureReader
-from belated.store.reports import summaries, vitals
-from belated.store.reports.vitals import Vitals
+from belated.store.reports import learner_status, summaries
+from belated.store.reports.learner_status import LearnerStatus
 from belated.store.state import damage, learners
 from belated.store.state.bandits import StoredBandit
 
 _DECISIONS_EXAMINED, _REWARDS_EXAMINED = 500, 1_000
 _MANY_DECISIONS, _SOME = 300, 30
 _NEARLY_ALL, _MANY_LATE = 0.9, 0.1
-_STALE_MARK_SECONDS = 3 * 86_400
-_MOST_FEATURES_NAMED = 5
+_STALE_SECONDS = 3 * 86_400
+_MAX_FEATURES_NAMED = 5
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,9})([.,]\d+)?")
 _NAME_OF_AN_ID = re.compile(r"(^|[._-])(id|ID|uid)$|[a-z]I[dD]$")
 
@@ -37,36 +37,36 @@ class Finding(TypedDict):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     bandit: StoredBandit
     decisions: list[Decided]  # the latest, newest first
     rewards: Sequence[Any]  # likewise
-    vitals: Vitals
+    learner_status: LearnerStatus
     learners: int
     set_aside: int
-    longest_lag: float
+    max_lag: float
 
 
-def examine(connection: Connection, bandit: StoredBandit, config: Config) -> list[Finding]:
-    if not (its_vitals := vitals.read(connection, [bandit]).get(bandit.id)):
+def diagnose(connection: Connection, bandit: StoredBandit, config: Config) -> list[Finding]:
+    if not (status := learner_status.read(connection, [bandit]).get(bandit.id)):
         return []  # It has just been deleted.
-    evidence = Evidence(
+    seen = Observations(
         bandit,
         list(summaries.recent_decisions(connection, bandit.id, _DECISIONS_EXAMINED)),
         summaries.recent_rewards(connection, bandit.id, _REWARDS_EXAMINED),
-        its_vitals,
+        status,
         learners.count_alive(connection, config.lease_seconds),
         sum(damage.counts(connection, bandit.id).values()),
         config.max_lag_seconds,
     )
-    return [finding for check in _CHECKS for finding in check(evidence)]
+    return [finding for check in _CHECKS for finding in check(seen)]
 
 
 def _finding(code: str, message: str, remedy: str) -> Finding:
     return {"code": code, "message": message, "remedy": remedy}
 
 
-def _no_rewards(seen: Evidence) -> Iterator[Finding]:
+def _no_rewards(seen: Observations) -> Iterator[Finding]:
     bandit = seen.bandit
     if bandit.decisions >= _MANY_DECISIONS and not bandit.rewarded_decisions and not seen.rewards:
         yield _finding(
@@ -77,7 +77,7 @@ def _no_rewards(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _silence(seen: Evidence) -> Iterator[Finding]:
+def _missing_reward_setting(seen: Observations) -> Iterator[Finding]:
     bandit, values = seen.bandit, {reward.value for reward in seen.rewards}
     share = bandit.rewarded_decisions / max(bandit.shown, 1)
     if len(seen.rewards) < _SOME:
@@ -97,10 +97,10 @@ def _silence(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _stale_mark(seen: Evidence) -> Iterator[Finding]:
+def _stale_complete_through(seen: Observations) -> Iterator[Finding]:
     through = seen.bandit.complete_through
     age = seen.decisions[0].time - through if through and seen.decisions else 0
-    if age > _STALE_MARK_SECONDS:
+    if age > _STALE_SECONDS:
         yield _finding(
             "stale_complete_through",
             f"Rewards are complete only up to {duration(age)} ago, and nothing later is learned.",
@@ -108,7 +108,7 @@ def _stale_mark(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _late_rewards(seen: Evidence) -> Iterator[Finding]:
+def _late_rewards(seen: Observations) -> Iterator[Finding]:
     late = sum(reward.late for reward in seen.rewards)
     if late >= _MANY_LATE * max(len(seen.rewards), _SOME):
         window = duration(seen.bandit.settings.reward_window_seconds)
@@ -121,9 +121,11 @@ def _late_rewards(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _doubtful_features(seen: Evidence) -> Iterator[Finding]:
-    found = (_doubt(path, values) for path, values in _feature_values(seen.decisions).items())
-    yield from list(filter(None, found))[:_MOST_FEATURES_NAMED]
+def _suspect_features(seen: Observations) -> Iterator[Finding]:
+    found = (
+        _check_feature(path, values) for path, values in _feature_values(seen.decisions).items()
+    )
+    yield from list(filter(None, found))[:_MAX_FEATURES_NAMED]
 
 
 def _feature_values(decisions: list[Decided]) -> dict[str, list[str | bool | float]]:
@@ -137,7 +139,7 @@ def _feature_values(decisions: list[Decided]) -> dict[str, list[str | bool | flo
     return values
 
 
-def _doubt(path: str, values: list[str | bool | float]) -> Finding | None:
+def _check_feature(path: str, values: list[str | bool | float]) -> Finding | None:
     distinct, name = set(values), echo(path)
     texts = [value for value in distinct if isinstance(value, str)]
     numeric = [text for text in texts if _NUMBER.fullmatch(text)]
@@ -160,12 +162,12 @@ def _doubt(path: str, values: list[str | bool | float]) -> Finding | None:
     return None
 
 
-def _learner(seen: Evidence) -> Iterator[Finding]:
-    lag, share = seen.vitals.lag_seconds, seen.vitals.sample_share
+def _learner(seen: Observations) -> Iterator[Finding]:
+    lag, share = seen.learner_status.lag_seconds, seen.learner_status.sample_share
     if seen.bandit.paused:
         remedy = f"When you are ready: belated resume {seen.bandit.name}"
         yield _finding("paused", "Learning is paused, so the model stays as it is.", remedy)
-    elif lag > seen.longest_lag:
+    elif lag > seen.max_lag:
         yield _finding(
             "learner_behind",
             f"The learner is {duration(lag)} behind, so the model is out of date.",
@@ -181,7 +183,7 @@ def _learner(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-def _damage(seen: Evidence) -> Iterator[Finding]:
+def _damage(seen: Observations) -> Iterator[Finding]:
     if seen.set_aside:
         yield _finding(
             "damage",
@@ -190,12 +192,12 @@ def _damage(seen: Evidence) -> Iterator[Finding]:
         )
 
 
-_CHECKS: list[Callable[[Evidence], Iterator[Finding]]] = [
+_CHECKS: list[Callable[[Observations], Iterator[Finding]]] = [
     _learner,
     _no_rewards,
-    _silence,
-    _stale_mark,
+    _missing_reward_setting,
+    _stale_complete_through,
     _late_rewards,
-    _doubtful_features,
+    _suspect_features,
     _damage,
 ]

@@ -10,7 +10,7 @@ from belated.domain.arrays import Array
 from belated.domain.settings import Settings
 
 _ARMS_SHOWN = 8
-_LEAST_EXPOSURE, _SETTLED_EXPOSURE = 0.2, 0.9
+_MIN_EXPOSURE, _FINAL_EXPOSURE = 0.2, 0.9
 
 
 class Point(TypedDict):
@@ -40,7 +40,7 @@ def report(summary: Summary, settings: Settings) -> History:
             "time": time,
             "decisions": int(row[DECISIONS]),
             "reward_rate": _rate(row, exposure, settings.missing_reward),
-            "provisional": bool(exposure < _SETTLED_EXPOSURE * row[DECISIONS]),
+            "provisional": bool(exposure < _FINAL_EXPOSURE * row[DECISIONS]),
             "shares": (row[FIRST_ARM:][columns] / row[DECISIONS]).tolist(),
         }
 
@@ -51,11 +51,12 @@ def report(summary: Summary, settings: Settings) -> History:
     }
 
 
-def _rate(row: Array, exposure: float, silence: float | None) -> float | None:
-    if silence is None:
+def _rate(row: Array, exposure: float, missing_reward: float | None) -> float | None:
+    if missing_reward is None:
         return float(row[REWARD_SUM] / row[REWARDED]) if row[REWARDED] else None
-    if exposure < _LEAST_EXPOSURE * row[DECISIONS]:
+    if exposure < _MIN_EXPOSURE * row[DECISIONS]:
         return None
     return float(
-        silence + (row[REWARD_SUM] - silence * row[REWARDED]) / max(exposure, row[REWARDED])
+        missing_reward
+        + (row[REWARD_SUM] - missing_reward * row[REWARDED]) / max(exposure, row[REWARDED])
     )

@@ -14,12 +14,12 @@ from belated.analysis.lift.measure import Lift, control_share
 from belated.analysis.summary import DELAY_ENDS, REWARD_SUM, ROUND_DELAYS, Summary
 from belated.config import Config
 from belated.store.db.database import Database
-from belated.store.reports import vitals
-from belated.store.reports.vitals import Vitals
+from belated.store.reports import learner_status
+from belated.store.reports.learner_status import LearnerStatus
 from belated.store.state import bandits, damage, learners
 from belated.store.state.bandits import StoredBandit
 
-_MOST_BANDITS, _MOST_ARMS = 100, 20
+_MAX_BANDITS, _MAX_ARMS = 100, 20
 
 _OF_THE_SERVICE = {
     "database_up": "Whether this scrape could read the database.",
@@ -78,19 +78,19 @@ class StoreMetrics:
     def read(self, database: Database, config: Config) -> "StoreMetrics":
         with database.read() as connection:
             every = bandits.every(connection)
-            health = vitals.read(connection, every)
-            every = [bandit for bandit in every if bandit.id in health]
-            busiest = sorted(every, key=lambda bandit: -bandit.decisions)[:_MOST_BANDITS]
+            statuses = learner_status.read(connection, every)
+            every = [bandit for bandit in every if bandit.id in statuses]
+            busiest = sorted(every, key=lambda bandit: -bandit.decisions)[:_MAX_BANDITS]
             for bandit in busiest:
                 for kind, count in damage.counts(connection, bandit.id).items():
                     self._set(bandit.name, kind, set_aside_total=count)
             alive = learners.count_alive(connection, config.lease_seconds)
         for bandit in busiest:
-            self._add_learning(bandit, health[bandit.id])
+            self._add_learning(bandit, statuses[bandit.id])
             self._add_traffic(bandit, summary_cache.current(database, bandit))
-            if control_share(bandit.settings) and (lift := lift_cache.at_hand(database, bandit)):
+            if control_share(bandit.settings) and (lift := lift_cache.if_cheap(database, bandit)):
                 self._add_lift(bandit, lift)
-        lags = [health[bandit.id].lag_seconds for bandit in every if not bandit.paused]
+        lags = [statuses[bandit.id].lag_seconds for bandit in every if not bandit.paused]
         self._set(
             database_up=1,
             bandits=len(every),
@@ -100,15 +100,15 @@ class StoreMetrics:
         )
         return self
 
-    def _add_learning(self, bandit: StoredBandit, its: Vitals) -> None:
+    def _add_learning(self, bandit: StoredBandit, status: LearnerStatus) -> None:
         self._set(
             bandit.name,
-            prediction_error=its.prediction_error,
+            prediction_error=status.prediction_error,
             learner_lag_rows=bandit.head - bandit.progress.position,
-            learner_lag_seconds=its.lag_seconds,
-            learner_sample_share=its.sample_share,
-            training_seconds_total=its.training_seconds,
-            model_age_seconds=its.trained_at and max(time.time() - its.trained_at, 0),
+            learner_lag_seconds=status.lag_seconds,
+            learner_sample_share=status.sample_share,
+            training_seconds_total=status.training_seconds,
+            model_age_seconds=status.trained_at and max(time.time() - status.trained_at, 0),
             model_version=bandit.progress.model_version,
             paused=bandit.paused,
         )
@@ -124,7 +124,7 @@ class StoreMetrics:
             pending_decisions=Delays(summary, bandit.settings).pending,
         )
         shown = summary.timeline.by_arm.sum(axis=0)
-        for column in summary.most_shown(_MOST_ARMS):
+        for column in summary.most_shown(_MAX_ARMS):
             self._set(bandit.name, summary.arms[column], choices_total=shown[column])
         within = summary.delays.cumsum()[np.searchsorted(DELAY_ENDS, [*ROUND_DELAYS, np.inf])]
         ends = [*(str(float(end)) for end in ROUND_DELAYS), "+Inf"]

@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 
 from belated.features.values import Features
 
-_MOST_GROUPS = 6
-_FEWEST_IN_A_GROUP = 5
+_MAX_GROUPS = 6
+_MIN_IN_A_GROUP = 5
 _MISSING = "missing"
 
 
@@ -30,7 +30,7 @@ def segments_of(path: str, contexts: Sequence[Features], winners: Sequence[str])
     ranges = _ranges(numbers)
     wins: dict[str, Counter[str]] = defaultdict(Counter, {name: Counter() for _, name in ranges})
     for context, winner in zip(contexts, winners, strict=True):
-        values = [_spell(value) for key, value in context.categories if key == path]
+        values = [_format(value) for key, value in context.categories if key == path]
         if (number := context.numbers.get(path)) is not None:
             values.append(next(name for top, name in ranges if number <= top))
         for value in values or [_MISSING]:
@@ -38,7 +38,7 @@ def segments_of(path: str, contexts: Sequence[Features], winners: Sequence[str])
 
     groups: list[Group] = []
     for value, counts in wins.items():
-        if counts.total() >= _FEWEST_IN_A_GROUP:
+        if counts.total() >= _MIN_IN_A_GROUP:
             [(arm, won)] = counts.most_common(1)
             share = counts.total() / len(contexts)
             groups.append(
@@ -46,7 +46,7 @@ def segments_of(path: str, contexts: Sequence[Features], winners: Sequence[str])
             )
     if not ranges:
         groups.sort(key=lambda group: (-group["share"], group["value"]))
-    return {"feature": path, "groups": groups[:_MOST_GROUPS]}
+    return {"feature": path, "groups": groups[:_MAX_GROUPS]}
 
 
 def _ranges(numbers: list[float]) -> list[tuple[float, str]]:
@@ -57,5 +57,5 @@ def _ranges(numbers: list[float]) -> list[tuple[float, str]]:
     return [(low, f"up to {low:g}"), (high, f"{low:g} to {high:g}"), (np.inf, f"over {high:g}")]
 
 
-def _spell(value: str | bool) -> str:
+def _format(value: str | bool) -> str:
     return value if isinstance(value, str) else str(value).lower()

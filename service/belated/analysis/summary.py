@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ _SINCE, REWARDED, REWARD_SUM, REWARD_SQUARES = range(4)
 
 @dataclass
 class Summary:
+    archive_kind: ClassVar[str] = "summary"
+
     position: int = 0
     now: float = 0  # the time of the last row
     complete_through: float | None = None
@@ -36,26 +38,31 @@ class Summary:
     delay_sum: float = 0
 
     def add(
-        self, choices: Sequence[Sequence[Any]], payments: Sequence[Sequence[Any]], replay: bool
+        self,
+        decision_rows: Sequence[Sequence[Any]],
+        reward_rows: Sequence[Sequence[Any]],
+        replay: bool,
     ) -> None:
-        """The rows of one stretch of the log, as `store.summaries` gives them."""
-        times = [row[2] for row in choices] + [row[4] for row in payments]
+        """The rows of one stretch of the log, as `store.reports.summaries` gives them."""
+        times = [row[2] for row in decision_rows] + [row[4] for row in reward_rows]
         # Only live rows can show that the clock has stepped back.
-        is_live = bool(times) and not (replay or any(row[-1] for row in chain(choices, payments)))
+        is_live = bool(times) and not (
+            replay or any(row[-1] for row in chain(decision_rows, reward_rows))
+        )
         self.now = max(times if is_live else [*times, self.now])
-        if choices:
-            *columns, _ = zip(*choices, strict=True)
-            self._add_choices(*columns)
-        if payments:
-            arms, *figures, _ = zip(*payments, strict=True)
-            self._add_payments(arms, *np.array(figures, float))
+        if decision_rows:
+            *columns, _ = zip(*decision_rows, strict=True)
+            self._add_decisions(*columns)
+        if reward_rows:
+            arms, *figures, _ = zip(*reward_rows, strict=True)
+            self._add_rewards(arms, *np.array(figures, float))
 
     def most_shown(self, count: int) -> list[int]:
         """Their columns."""
         shown = self.timeline.by_arm.sum(axis=0)
         return sorted(range(1, len(self.arms)), key=lambda c: (-shown[c], self.arms[c]))[:count]
 
-    def _add_choices(
+    def _add_decisions(
         self,
         arms: Sequence[str],
         numbers: Sequence[int],
@@ -67,7 +74,7 @@ class Summary:
         self.timeline.add_decisions(np.array(times, float), self._columns(arms), settled, self.now)
         self.explored += sum(explored)
 
-    def _add_payments(self, arms: Sequence[str], *figures: Array) -> None:
+    def _add_rewards(self, arms: Sequence[str], *figures: Array) -> None:
         numbers, decided_at, occurred_at, _, late, totals, before, settled = figures
         counted = ~np.isnan(totals)
         firsts = counted & np.isnan(before)

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from belated.analysis.summary import Summary
 from belated.domain.errors import Unavailable
-from belated.snapshots.archive import UnreadableArchive, pack, unpack
+from belated.snapshots.archive import pack
 from belated.store.db.database import Database
 from belated.store.reports import summaries
+from belated.store.state import damage
 from belated.store.state.bandits import StoredBandit
 
 _ROWS_A_STEP = 5_000
@@ -35,11 +36,16 @@ def is_worth_saving(bandit: StoredBandit, saved_position: int) -> bool:
 def _advance(database: Database, bandit: StoredBandit, seconds: float) -> Summary:
     deadline = time.monotonic() + seconds
     with database.read() as connection:
-        summary = _unpack(summaries.load(connection, bandit.id))
+        data = summaries.load(connection, bandit.id)
+        stored = damage.unpack_or_set_aside(database, bandit.id, "summary", Summary, data)
+        summary = stored or Summary()
         saved_position, summary.complete_through = summary.position, bandit.complete_through
         while summary.position < bandit.head:
             span = bandit.id, summary.position, min(summary.position + _ROWS_A_STEP, bandit.head)
-            rows = summaries.choices(connection, *span), summaries.payments(connection, *span)
+            rows = (
+                summaries.decision_rows(connection, *span),
+                summaries.reward_rows(connection, *span),
+            )
             summary.add(*rows, bandit.settings.replay)
             summary.position = span[-1]
             if time.monotonic() > deadline:
@@ -48,11 +54,3 @@ def _advance(database: Database, bandit: StoredBandit, seconds: float) -> Summar
         with suppress(Unavailable), database.write() as connection:
             summaries.save(connection, bandit.id, summary.position, pack(summary))
     return summary
-
-
-def _unpack(data: bytes | None) -> Summary:
-    """A damaged summary is made again from the log."""
-    try:
-        return unpack(Summary, data) if data else Summary()
-    except UnreadableArchive:
-        return Summary()

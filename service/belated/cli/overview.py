@@ -39,7 +39,7 @@ def _print_headline(database: Database, config: Config, bandit: StoredBandit) ->
     counts = f"{bandit.decisions:,} decisions, {bandit.rewarded_decisions:,} rewarded"
     out.print(f"{bandit.name}: {counts}, model {bandit.progress.model_version}", style="bold")
     with database.read() as connection:
-        found = findings.examine(connection, bandit, config)
+        found = findings.diagnose(connection, bandit, config)
     for finding in found:
         out.print(f"  ! {printable(finding['message'])}", style="yellow")
         out.print(f"    {finding['remedy']}")

@@ -28,7 +28,7 @@ def opened(
             raise BelatedError(f"cannot use {where}: {error.strerror}") from error
     try:
         with closing(connect(config.data_dir, config.database_url)) as database:
-            migrations.upgrade(database)
+            migrations.upgrade(database, config)
             if bandit:
                 _require(database, bandit, where)
             yield database

@@ -1,5 +1,7 @@
 """From a log of decisions and rewards to a model. Only this package imports torch.
 
-`learner` puts the rest together: `memory` keeps the rows, `evidence` says what each is worth by
-now, `layout` makes them numbers, and a `trainer` learns what has changed, as one of `lessons`.
+`learner` puts the rest together: `memory` keeps the rows, `targets` gives each its exposure and
+reward, `layout` makes them numbers, and a `trainer` learns from `batches` of what has changed.
+
+It may import `models`, `features`, `domain` and `exploration`, and uses no SQL, HTTP or clock.
 """

@@ -6,7 +6,7 @@ residual has moved is then explained in four ways:
     steady    by noise, and a small misfit
     level     by all rewards rising or falling together, as with the time of day
     shifted   by that, and a shift in each cell
-    void      by that, and every cell having lost most of its lead over the others
+    lead lost by that, and every cell having lost most of its lead over the others
 
 Only the last two make old rows misleading about which arm to choose.
 """
@@ -16,14 +16,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from belated.domain.arrays import Array
-from belated.learning.lessons import Rows
+from belated.learning.batches import Rows
 from belated.learning.reward_range import RewardRange
 from belated.learning.tally import tally
 
 # Standard deviations, in typical effects.
 _MISFIT = 0.1
 _SHIFT = 0.4
-_SHIFT_IF_VOID = 0.15
+_SHIFT_IF_LEAD_LOST = 0.15
 
 _LEAD_LOST = 0.7
 
@@ -34,9 +34,9 @@ _AGAINST_A_RISE = 3
 _AGAINST_A_FALL = -1
 
 _SHORTEST = 32
-_ROWS_BETWEEN_LOOKS = 128
-_LOOKS_BACK = 16  # times the gap between looks of that length
-_LEAST_OLD = 0.5  # of the rows looked at, so that there is a past to differ from
+_ROWS_BETWEEN_TESTS = 128
+_LOOKBACK = 16  # times the gap between tests of that length
+_MIN_OLD = 0.5  # of the rows looked at, so that there is a past to differ from
 
 
 class Predictor(Protocol):
@@ -44,15 +44,15 @@ class Predictor(Protocol):
 
 
 def rows_to_examine(before: int, now: int) -> int:
-    """How far to look back when the count of decisions has grown. Long looks are the rarer."""
-    # As on a ruler: the highest bit that has flipped is the largest mark that has been passed.
-    crossed = (before // _ROWS_BETWEEN_LOOKS) ^ (now // _ROWS_BETWEEN_LOOKS)
-    return _LOOKS_BACK * _ROWS_BETWEEN_LOOKS * 2 ** crossed.bit_length() // 2 if crossed else 0
+    """How far to look back when the count of decisions has grown. Long tests are the rarer."""
+    # The highest bit that has flipped is the largest power of two whose multiple was passed.
+    crossed = (before // _ROWS_BETWEEN_TESTS) ^ (now // _ROWS_BETWEEN_TESTS)
+    return _LOOKBACK * _ROWS_BETWEEN_TESTS * 2 ** crossed.bit_length() // 2 if crossed else 0
 
 
 def rows_since_change(rows: Rows, model: Predictor, reward_range: RewardRange) -> int:
     """Of `rows`, which are the latest first. Zero if there has been no change."""
-    longest = (1 - _LEAST_OLD) * len(rows)
+    longest = (1 - _MIN_OLD) * len(rows)
     if longest <= _SHORTEST:
         return 0
     ends = (_SHORTEST * 2 ** np.arange(0, np.log2(longest / _SHORTEST), 0.5)).astype(int)
@@ -65,7 +65,7 @@ def rows_since_change(rows: Rows, model: Predictor, reward_range: RewardRange) -
     return int(ends[np.where(found, change - steady, 0).argmax()]) if found.any() else 0
 
 
-def was_mistaken(rows: Rows, since: int, model: Predictor, reward_range: RewardRange) -> bool:
+def was_false_alarm(rows: Rows, since: int, model: Predictor, reward_range: RewardRange) -> bool:
     """Whether the latest `since` of `rows` now look more like the rest than not."""
     if not _SHORTEST <= since <= len(rows) - _SHORTEST:
         return False
@@ -75,7 +75,7 @@ def was_mistaken(rows: Rows, since: int, model: Predictor, reward_range: RewardR
 
 
 class _Cells(NamedTuple):
-    """Sums over the latest rows, in typical effects, for each length of look and each cell."""
+    """Sums over the latest rows, in typical effects, for each window length and each cell."""
 
     moves: Array  # residuals, less what the cell's older rows would predict for them
     noise: Array  # the variance of that
@@ -88,11 +88,11 @@ class _Cells(NamedTuple):
         high = estimates > np.median(estimates)
         _, cells = np.unique(2 * rows.heads + high, return_inverse=True)
         shape = len(ends) + 1, cells.max() + 1
-        looks = np.searchsorted(ends, np.arange(len(rows)), side="right")
+        windows = np.searchsorted(ends, np.arange(len(rows)), side="right")
 
         def totals(amounts: Array) -> Array:
             """Of the latest rows, and of the older ones."""
-            running = tally(looks, cells, amounts, shape).cumsum(axis=0)
+            running = tally(windows, cells, amounts, shape).cumsum(axis=0)
             return np.array([running[:-1], running[-1] - running[:-1]])
 
         low, span, effect = reward_range
@@ -112,14 +112,14 @@ class _Cells(NamedTuple):
 
     def evidence_of_change(self) -> Array:
         shifted = self.evidence(_SHIFT, _SHIFT)
-        void = self.evidence(_SHIFT_IF_VOID, _SHIFT, _LEAD_LOST)
-        return np.logaddexp(shifted, void) - np.log(2)
+        lead_lost = self.evidence(_SHIFT_IF_LEAD_LOST, _SHIFT, _LEAD_LOST)
+        return np.logaddexp(shifted, lead_lost) - np.log(2)
 
     def evidence(self, alone: float, together: float, lead_lost: float = 0) -> Array:
         """The log likelihood of the moves, if cells shift with these standard deviations."""
         moves = self.moves + lead_lost * self.leads
         variances = self.noise + (alone * self.exposures) ** 2
         apart = -(moves**2 / variances + np.log(variances)).sum(axis=1) / 2
-        pull = together * (self.levels * moves / variances).sum(axis=1)
-        stiffness = 1 + together**2 * (self.levels**2 / variances).sum(axis=1)
-        return apart + (pull**2 / stiffness - np.log(stiffness)) / 2
+        projection = together * (self.levels * moves / variances).sum(axis=1)
+        precision = 1 + together**2 * (self.levels**2 / variances).sum(axis=1)
+        return apart + (projection**2 / precision - np.log(precision)) / 2

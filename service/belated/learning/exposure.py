@@ -12,19 +12,19 @@ from scipy.special import gammaln, softmax
 from belated.domain.arrays import Array
 from belated.learning.tally import tally
 
-LEAST_EXPOSURE = 0.05  # With less, a row's −y·f would have next to no e·f² to hold it.
+MIN_EXPOSURE = 0.05  # With less, a row's −y·f would have next to no e·f² to hold it.
 
 _BIN_ENDS = 1e-3 * 2 ** (np.arange(190) / 4)  # from a millisecond to thousands of years
 _COHORTS = 12
 _COHORT_ROUNDS = 8
-_COHORT_PRIOR = 20  # rewards' worth of belief that a cohort is like the others
+_COHORT_PRIOR = 20  # the prior, in rewards, that a cohort is like the others
 _COHORT_RANGE = 3
-_TAIL_PRIOR = 1  # rewards' worth of belief that nothing arrives at an age that few have reached
-_FEW = 0.25  # An age counts as reached by this share at least, or one late reward would jolt F.
+_TAIL_PRIOR = 1  # the prior, in rewards, that nothing arrives at an age that few have reached
+_MIN_AT_RISK = 0.25  # of all decisions, at any age, or one late reward would jolt F
 
 # Stages of the pooled curve, in which each arm has a rate of its own. A slow arm is in its tail.
 _STAGES = np.array([0, 0.15, 0.4, 0.65, 0.82, 0.92, 0.97, 0.99, 1])
-# Rewards' worth of belief that an arm is like the pool, and how likely each is thought to be.
+# Strengths, in rewards, of the prior that an arm is like the pool, and the odds of each.
 _ARM_PRIORS = np.array([0.25, 1, 4, 16, 1e6])
 _ARM_PRIOR_ODDS = np.array([1, 1, 1, 1, 100])
 
@@ -49,7 +49,7 @@ def exposures(arrivals: Arrivals, window: float) -> Array:
     ends, shares, levels = _pooled_curve(ages, weights, paid, amounts, delays[paid])
     pooled, arrived_at = np.interp(ages, ends, shares), np.interp(delays[paid], ends, shares)
     exposure = _by_arm(pooled, arms, weights * levels, paid, amounts, arrived_at)
-    return np.where(exposure < LEAST_EXPOSURE, 0, exposure)
+    return np.where(exposure < MIN_EXPOSURE, 0, exposure)
 
 
 def _pooled_curve(
@@ -65,7 +65,7 @@ def _pooled_curve(
     ends = np.append(_BIN_ENDS[oldest > _BIN_ENDS], oldest)
     cohorts = ((oldest - ages) / (oldest or 1) * _COHORTS).astype(int).clip(max=_COHORTS - 1)
     progress = np.interp(ages, ends, np.arange(1, len(ends) + 1))  # the first bin takes no time
-    lived = _lived(progress, weights, cohorts, (_COHORTS, len(ends)))
+    at_risk = _at_risk(progress, weights, cohorts, (_COHORTS, len(ends)))
 
     by_age = np.bincount(np.searchsorted(ends[:-1], delays), amounts, len(ends))
     by_cohort = np.bincount(cohorts[paid], amounts, _COHORTS)
@@ -73,8 +73,8 @@ def _pooled_curve(
 
     levels = np.ones(_COHORTS)
     for _ in range(_COHORT_ROUNDS):
-        rates = by_age / (np.maximum(levels @ lived, _FEW * weights.sum()) + tail_prior)
-        levels = (by_cohort + _COHORT_PRIOR) / (lived @ rates + _COHORT_PRIOR)
+        rates = by_age / (np.maximum(levels @ at_risk, _MIN_AT_RISK * weights.sum()) + tail_prior)
+        levels = (by_cohort + _COHORT_PRIOR) / (at_risk @ rates + _COHORT_PRIOR)
         levels = levels.clip(1 / _COHORT_RANGE, _COHORT_RANGE)
     return ends, rates.cumsum() / rates.sum(), levels[cohorts]
 
@@ -82,37 +82,37 @@ def _pooled_curve(
 def _by_arm(
     pooled: Array, arms: Array, weights: Array, paid: Array, amounts: Array, arrived_at: Array
 ) -> Array:
-    """Bends the pooled curve for each arm, as far as the evidence says that arms differ."""
+    """Adjusts the pooled curve for each arm, as far as the evidence says that arms differ."""
     widths = np.diff(_STAGES)
     shape = arms.max() + 1, len(widths)
     progress = np.interp(pooled, _STAGES, np.arange(len(_STAGES)))
-    lived = _lived(progress, weights, arms, shape) * widths
+    at_risk = _at_risk(progress, weights, arms, shape) * widths
     stages = np.searchsorted(_STAGES[1:-1], arrived_at)
     worth = amounts.sum() / (amounts @ amounts)  # Unequal amounts count for fewer rewards.
     arrived = tally(arms[paid], stages, worth * amounts, shape)
 
-    heard = arrived.any(axis=1) & lived.any(axis=1)
+    observed = arrived.any(axis=1) & at_risk.any(axis=1)
     shares = np.tile(widths, (shape[0], 1))
-    shares[heard] *= _own_rates(arrived[heard], lived[heard])
+    shares[observed] *= _own_rates(arrived[observed], at_risk[observed])
     stage = np.minimum(progress.astype(int), shape[1] - 1)
     reached = shares.cumsum(axis=1)
     exposure = reached[arms, stage] - shares[arms, stage] * (stage + 1 - progress)
     return exposure / reached[arms, -1]
 
 
-def _own_rates(arrived: Array, lived: Array) -> Array:
+def _own_rates(arrived: Array, at_risk: Array) -> Array:
     """Each arm's rate in each stage, as a multiple of the pool's: a gamma-Poisson posterior."""
     # The pool's rate is taken from the same tallies, so that their coarseness cancels.
-    lived = lived * (arrived.sum(axis=0) + 1e-9) / (lived.sum(axis=0) + 1e-9)
-    expected = lived * (arrived.sum(axis=1) / lived.sum(axis=1))[:, None]
+    at_risk = at_risk * (arrived.sum(axis=0) + 1e-9) / (at_risk.sum(axis=0) + 1e-9)
+    expected = at_risk * (arrived.sum(axis=1) / at_risk.sum(axis=1))[:, None]
     prior = _ARM_PRIORS[:, None, None]
     evidence = gammaln(prior + arrived) - gammaln(prior) + prior * np.log(prior)
     evidence -= (prior + arrived) * np.log(prior + expected)
-    beliefs = softmax(evidence.sum(axis=(1, 2)) + np.log(_ARM_PRIOR_ODDS))
-    return np.tensordot(beliefs, (prior + arrived) / (prior + expected), axes=1)
+    posterior = softmax(evidence.sum(axis=(1, 2)) + np.log(_ARM_PRIOR_ODDS))
+    return np.tensordot(posterior, (prior + arrived) / (prior + expected), axes=1)
 
 
-def _lived(progress: Array, weights: Array, groups: Array, shape: tuple[int, int]) -> Array:
+def _at_risk(progress: Array, weights: Array, groups: Array, shape: tuple[int, int]) -> Array:
     """How many decisions of each group have lived through each bin, fractions included."""
     whole, wider = progress.astype(int), (shape[0], shape[1] + 1)
     beyond = tally(groups, whole, weights, wider)[:, :0:-1].cumsum(axis=1)[:, ::-1]

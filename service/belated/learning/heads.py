@@ -9,12 +9,12 @@ from belated.domain.arrays import Array
 from belated.models.heads import InverseDesign
 
 ROWS_AT_ONCE = 64
-_MOST_ENTRIES = 2**23
+_MAX_ENTRIES = 2**23
 
 
-def most_heads(entries: int) -> int:
+def max_heads(entries: int) -> int:
     """How many heads are affordable, if each has a matrix with that many entries."""
-    return min(max(_MOST_ENTRIES // max(entries, 1), 24), 2048)
+    return min(max(_MAX_ENTRIES // max(entries, 1), 24), 2048)
 
 
 def with_heads(array: Array, count: int, new: Array | float = 0) -> Array:

@@ -24,14 +24,14 @@ class Layout:
     encoder: Encoder
     heads: dict[str, int]
     head_count: int
-    most_heads: int
+    max_heads: int
     fitted_rows: int  # how many the memory had at the fit; 0 once it has expired
     thinnings: int  # of the memory, whose rows move each time
 
     @classmethod
-    def fit(cls, memory: Memory, scaling: Scaling, most_heads: Callable[[int], int]) -> Self:
+    def fit(cls, memory: Memory, scaling: Scaling, max_heads: Callable[[int], int]) -> Self:
         encoder = Encoder.fit(_sample(memory, _ROWS_TO_FIT[scaling]), scaling)
-        room = most_heads(encoder.width)
+        room = max_heads(encoder.width)
         latest_first = list(dict.fromkeys(reversed(memory.arms)))
         with_own = latest_first[: int(_HEADS_KEPT * room) - FIRST_OWN]
         heads = dict.fromkeys(latest_first, POOLED)
@@ -56,13 +56,13 @@ class Layout:
         encoded.inputs, encoded.heads = encoded.inputs[rows], encoded.heads[rows]
         encoded.count = len(rows)
 
-    def serves_as(self, refitted: "Layout") -> bool:
+    def is_equivalent_to(self, refitted: "Layout") -> bool:
         """Whether nothing would move. Then the papers' Z can stay a pure sum of its updates."""
         return (
             self.encoder.scaling != "standard"
             and self.encoder.column_names() == refitted.encoder.column_names()
             and (self.encoder, self.thinnings) == (refitted.encoder, refitted.thinnings)
-            and self.head_count < self.most_heads
+            and self.head_count < self.max_heads
         )
 
     def encode(self, memory: Memory) -> tuple[Array, Array]:
@@ -89,7 +89,7 @@ class Layout:
 
     def _head(self, arm: str) -> int:
         if arm not in self.heads:
-            has_room = self.head_count < self.most_heads
+            has_room = self.head_count < self.max_heads
             self.heads[arm] = self.head_count if has_room else POOLED
             self.head_count += has_room
         return self.heads[arm]

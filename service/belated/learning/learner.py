@@ -10,26 +10,26 @@ from belated.domain.arrays import Array
 from belated.domain.events import Completed, Decided, Erased, Event, Rewarded, Synced
 from belated.domain.policies import LearningPolicy, Uniform
 from belated.domain.settings import Settings
-from belated.learning.evidence import Times, weigh
+from belated.learning.batches import Relayout, Rows, TrainingBatch
 from belated.learning.forgetting import Forgetting
 from belated.learning.layout import Layout
-from belated.learning.lessons import Lesson, Relayout, Rows
 from belated.learning.memory import Memory, Thinning
 from belated.learning.numerics import reproducibly
+from belated.learning.targets import Times, compute_targets
 from belated.learning.trainers import AnyTrainer, new_trainer
 from belated.models.reward_scale import RewardScale
 from belated.models.snapshot import Scorer
 
-_EXPOSURE_STEP = 0.01  # A row is news to the trainer once its exposure has moved this far.
-_ROWS_TO_JUDGE = 2000
+_EXPOSURE_STEP = 0.01  # The trainer gets a row again once its exposure has moved this far.
+_ROWS_FOR_ERROR = 2000
 _CLOCK_TOLERANCE_SECONDS = 60  # Hosts differ a little, and requests overtake each other.
 
-# For each row of memory, `taught` has the exposure and the reward that the trainer last heard of,
-# and the highest exposure that it ever did.
+# For each row of memory, `trained` has the exposure and the reward that the trainer was last given,
+# and the highest exposure that it ever was.
 _E, _Y, _PEAK = range(3)
 
 
-def _nothing_taught() -> Array:
+def _nothing_trained() -> Array:
     return np.zeros((3, 0))
 
 
@@ -45,15 +45,15 @@ class Learner:
     forgetting: Forgetting = field(default_factory=Forgetting)
     layout: Layout | None = None
     scale: RewardScale | None = None
-    taught: Array = field(default_factory=_nothing_taught)
+    trained: Array = field(default_factory=_nothing_trained)
     now: float = 0
     complete_through: float | None = None
     began: float | None = None  # the time of the first decision
     provisional: bool = True  # until its window has closed
-    new_rewards: int = 0  # since the last lesson
-    decisions_taught: int = 0
-    rows_taught: int = 0
-    exposure_taught: float = 0
+    new_rewards: int = 0  # since the last batch
+    decisions_trained: int = 0
+    rows_trained: int = 0
+    exposure_trained: float = 0
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
@@ -67,49 +67,51 @@ class Learner:
     def observe(self, event: Event) -> None:
         match event:
             case Decided(time=time):
-                self._tell_time(time, event.imported)
+                self._advance_clock(time, event.imported)
                 if not event.settled:
                     self.began = time if self.began is None else min(self.began, time)
-                self._follow(self.memory.add_decision(event))
+                self._apply_thinning(self.memory.add_decision(event))
             case Rewarded(decision, time, total, first, occurred_at):
-                self._tell_time(time, decision.imported)
+                self._advance_clock(time, decision.imported)
                 if total is not None:
-                    self._follow(self.memory.add_reward(decision, time, total, first, occurred_at))
+                    self._apply_thinning(
+                        self.memory.add_reward(decision, time, total, first, occurred_at)
+                    )
                     self.new_rewards += 1
             case Synced(time) if time is not None:
-                self._tell_time(time)
+                self._advance_clock(time)
             case Completed(through):
                 self.complete_through = max(self.complete_through or 0, through)
             case Erased(numbers):
                 self.memory.erase(numbers)
-                self.taught = _nothing_taught()
+                self.trained = _nothing_trained()
                 if self.layout:
                     self.layout.expire()
 
     @reproducibly()
-    def update(self, *, hurried: bool = False) -> bool:
+    def update(self, *, defer_refits: bool = False) -> bool:
         """Trains on what has been observed. Unless this returns True, `scorer` is as it was.
 
-        If `hurried`, it takes in the news, and leaves fits to all of memory for a later update.
+        If `defer_refits`, it learns the changed rows, and leaves fits to all of memory for later.
         """
-        hurried &= self.policy.can_hurry
-        weights = self.memory.weights * self.forgetting.credence(self.memory.numbers)
+        defer_refits &= self.policy.can_defer_refits
+        weights = self.memory.weights * self.forgetting.factor_of(self.memory.numbers)
         times = Times(self.now, self.complete_through, self.window)
-        evidence = weigh(self.memory, weights, self.policy, times)
-        if evidence is None:
-            return self._start_over()
-        layout, scale = self._refit_if_stale(evidence.scale, hurried)
+        targets = compute_targets(self.memory, weights, self.policy, times)
+        if targets is None:
+            return self._reset()
+        layout, scale = self._refit_if_stale(targets.scale, defer_refits)
 
-        self.taught = np.pad(self.taught, ((0, 0), (0, len(weights) - self.taught.shape[1])))
-        change = evidence.amounts - self.taught[:_PEAK]
+        self.trained = np.pad(self.trained, ((0, 0), (0, len(weights) - self.trained.shape[1])))
+        change = targets.amounts - self.trained[:_PEAK]
         changed = (np.abs(change[_E]) > _EXPOSURE_STEP * weights) | (change[_Y] != 0)
         decisions = self.memory.newest
-        new_rounds = self.policy.counts_rounds and decisions > self.decisions_taught
+        new_rounds = self.policy.counts_rounds and decisions > self.decisions_trained
         if not (new_rounds or changed.any()):
             return False
-        gains = np.maximum(evidence.amounts[_E] - self.taught[_PEAK], 0)[changed]
-        self.taught[:_PEAK, changed] = evidence.amounts[:, changed]
-        self.taught[_PEAK, changed] += gains
+        gains = np.maximum(targets.amounts[_E] - self.trained[_PEAK], 0)[changed]
+        self.trained[:_PEAK, changed] = targets.amounts[:, changed]
+        self.trained[_PEAK, changed] += gains
         self.scale = scale
         self.provisional = (self.complete_through or self.now) < (self.began or 0) + self.window
         inputs, heads = layout.encode(self.memory)
@@ -118,23 +120,23 @@ class Learner:
             e, y = amounts[:_PEAK, which]
             return Rows(inputs[which], heads[which], e, scale.standardise(y, e))
 
-        lesson = Lesson(
-            memory=rows(slice(None), self.taught),
-            news=rows(changed, change),
+        batch = TrainingBatch(
+            memory=rows(slice(None), self.trained),
+            delta=rows(changed, change),
             gains=gains,
             weights=weights,
-            revealed=max(self.new_rewards, evidence.exposure - self.exposure_taught),
+            revealed=max(self.new_rewards, targets.exposure - self.exposure_trained),
             head_count=layout.head_count,
             decisions=decisions,
-            unseen=self.memory.appended - self.rows_taught,
+            unseen=self.memory.appended - self.rows_trained,
             scale=scale,
-            hurried=hurried,
+            defer_refits=defer_refits,
         )
-        self.trainer.learn(lesson)
-        if self.forgetting.review(lesson, self.memory.numbers, self.decisions_taught, self.trainer):
+        self.trainer.learn(batch)
+        if self.forgetting.review(batch, self.memory.numbers, self.decisions_trained, self.trainer):
             layout.expire()  # Every sum is to be made again, with the new weights.
-        self.new_rewards, self.decisions_taught = 0, decisions
-        self.rows_taught, self.exposure_taught = self.memory.appended, evidence.exposure
+        self.new_rewards, self.decisions_trained = 0, decisions
+        self.rows_trained, self.exposure_trained = self.memory.appended, targets.exposure
         return True
 
     @reproducibly()
@@ -143,36 +145,36 @@ class Learner:
         if self.layout is None or self.scale is None:
             return None
         heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
-        provisional = self.provisional and self.memory.silence is not None
+        provisional = self.provisional and self.memory.missing_reward is not None
         return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional)
 
     def prediction_error(self) -> float | None:
         """The root mean square error of the latest estimates served, allowing for exposure."""
         rows, estimates = self.memory.estimates()
-        if not len(rows) or self.taught.shape[1] != len(self.memory):
+        if not len(rows) or self.trained.shape[1] != len(self.memory):
             return None
-        exposures, rewards, _ = self.taught[:, rows]
-        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_TO_JUDGE
+        exposures, rewards, _ = self.trained[:, rows]
+        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_FOR_ERROR
         squares = exposures * estimates**2 + rewards * (self.memory.rewards[rows] - 2 * estimates)
-        if not (evidence := exposures[latest].sum()):
+        if not (total := exposures[latest].sum()):
             return None
-        return float(np.sqrt(max(squares[latest].sum(), 0) / evidence))
+        return float(np.sqrt(max(squares[latest].sum(), 0) / total))
 
-    def _follow(self, thinning: Thinning | None) -> None:
-        """The rows that are left stand for those that are not, which is no news to the trainer."""
+    def _apply_thinning(self, thinning: Thinning | None) -> None:
+        """The rows that are left stand for those that are not, so the trainer's sums still hold."""
         if thinning and self.layout:
             self.layout.keep(thinning.kept)
-            known = thinning.kept < self.taught.shape[1]
-            self.taught = self.taught[:, thinning.kept[known]] * thinning.factors[known]
+            known = thinning.kept < self.trained.shape[1]
+            self.trained = self.trained[:, thinning.kept[known]] * thinning.factors[known]
 
-    def _tell_time(self, time: float, imported: bool = False) -> None:
+    def _advance_clock(self, time: float, imported: bool = False) -> None:
         if not (self.replay or imported) and time < self.now - _CLOCK_TOLERANCE_SECONDS:
             # A clock has stepped back. Until it caught up, all new silence would look final.
-            self.memory.turn_back(self.now, time)
+            self.memory.rewind_clock(self.now, time)
             self.now = time
         self.now = max(self.now, time)
 
-    def _start_over(self) -> bool:
+    def _reset(self) -> bool:
         """For when corrections have left no evidence. Returns whether there was a model."""
         if self.scale is None:
             return False
@@ -180,13 +182,15 @@ class Learner:
         self.trainer = new_trainer(self.policy, self.memory.seed or 0)
         return True
 
-    def _refit_if_stale(self, scale: RewardScale, hurried: bool) -> tuple[Layout, RewardScale]:
-        """The layout and scale to teach in. The old ones stay for as long as they will do."""
+    def _refit_if_stale(self, scale: RewardScale, defer_refits: bool) -> tuple[Layout, RewardScale]:
+        """The layout and scale to train in. The old ones stay for as long as they will do."""
         old, old_scale = self.layout, self.scale or scale
         same_scale = old_scale.is_close_to(scale)
-        if not (old and same_scale) or (old.has_expired if hurried else old.is_stale(self.memory)):
-            new = Layout.fit(self.memory, self.policy.scaling, self.trainer.most_heads)
-            if not (old and same_scale and old.serves_as(new)):
+        if not (old and same_scale) or (
+            old.has_expired if defer_refits else old.is_stale(self.memory)
+        ):
+            new = Layout.fit(self.memory, self.policy.scaling, self.trainer.max_heads)
+            if not (old and same_scale and old.is_equivalent_to(new)):
                 self._relayout(new, scale)
                 return new, scale
             old.fitted_rows = new.fitted_rows
@@ -199,5 +203,5 @@ class Learner:
         self.trainer.relayout(
             Relayout(layout.encoder, *layout.sources(self.layout), stretch, shift)
         )
-        self.layout, self.scale, self.taught = layout, scale, _nothing_taught()
+        self.layout, self.scale, self.trained = layout, scale, _nothing_trained()
         self.memory.encoded_row_bytes = 4 * layout.encoder.width + self.trainer.row_bytes()

@@ -10,10 +10,10 @@ from belated.domain.arrays import Array
 from belated.domain.policies.linear import Linear
 from belated.exploration.rules import Rule
 from belated.features.folding import fold
-from belated.learning.heads import HeadDesign, most_heads, with_heads
-from belated.learning.lessons import Lesson, Relayout
+from belated.learning.batches import Relayout, TrainingBatch
+from belated.learning.heads import HeadDesign, max_heads, with_heads
 from belated.learning.trainer import Trainer
-from belated.models.linear import MOST_COLUMNS, LinearModel
+from belated.models.linear import MAX_COLUMNS, LinearModel
 
 
 @dataclass
@@ -23,22 +23,22 @@ class LinearTrainer(Trainer):
     moments: Array = field(default_factory=lambda: np.zeros((0, 0)))  # Σ y·x for each head
     kind: Literal["linear"] = "linear"
 
-    def most_heads(self, width: int) -> int:
-        return most_heads(min(width, MOST_COLUMNS) ** 2)
+    def max_heads(self, width: int) -> int:
+        return max_heads(min(width, MAX_COLUMNS) ** 2)
 
     def relayout(self, change: Relayout) -> None:
-        size = min(len(change.columns), MOST_COLUMNS)
+        size = min(len(change.columns), MAX_COLUMNS)
         self.design = HeadDesign.empty(self.policy.regularization, size)
         self.moments = np.zeros((0, size))
 
-    def learn(self, lesson: Lesson) -> None:
-        news, inputs = lesson.news, fold(lesson.news.inputs, MOST_COLUMNS)
-        self.design.grow(lesson.head_count)
-        self.design.add(inputs, news.heads, news.exposures)
-        self.moments = with_heads(self.moments, lesson.head_count)
-        for head in np.unique(news.heads):
-            rows = news.heads == head
-            self.moments[head] += news.rewards[rows] @ inputs[rows]
+    def learn(self, batch: TrainingBatch) -> None:
+        delta, inputs = batch.delta, fold(batch.delta.inputs, MAX_COLUMNS)
+        self.design.grow(batch.head_count)
+        self.design.add(inputs, delta.heads, delta.exposures)
+        self.moments = with_heads(self.moments, batch.head_count)
+        for head in np.unique(delta.heads):
+            rows = delta.heads == head
+            self.moments[head] += delta.rewards[rows] @ inputs[rows]
 
     def model(self) -> LinearModel:
         own, penalty = self.design.own, self.policy.regularization

@@ -14,12 +14,12 @@ from belated.exploration.draws import uniform
 from belated.features.encoder import Pair
 from belated.features.reading import FeatureReader
 
-MOST_BYTES = 256 * 2**20
+MAX_BYTES = 256 * 2**20
 _KEPT_BY_THINNING = 0.8
 _REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as silent ones.
 
-# What `table` has for each row. A row stays while its lot, a uniform draw, is below its chance.
-_NUMBER, _TIME, _ARM, _SLOT, _LOT, _CHANCE, _ESTIMATED, _ESTIMATE, _SETTLED = range(9)
+# What `table` has for each row. A row stays while its uniform draw is below its probability.
+_NUMBER, _TIME, _ARM, _SLOT, _DRAW, _PROBABILITY, _ESTIMATED, _ESTIMATE, _SETTLED = range(9)
 _REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 13)
 _COLUMNS = 13
 
@@ -33,13 +33,13 @@ class Thinning(NamedTuple):
 class Memory:
     """Holds every row until it is full, and then a priority sample (Duffield, Lund and Thorup).
 
-    A row stays with the chance horizon × boost / age, age being counted in decisions, and weighs
-    the inverse of that chance. So recent rows are all there, and weighted sums stay unbiased.
+    A row stays with probability horizon × boost / age, age being counted in decisions, and weighs
+    the inverse of that. So recent rows are all there, and weighted sums stay unbiased.
     """
 
     capacity: int
     seed: int | None
-    silence: float | None  # the bandit's missing_reward
+    missing_reward: float | None
     encoded_row_bytes: int = 0  # what a row costs beside its JSON
     arms: list[str] = field(default_factory=list)
     codes: dict[str, int] = field(default_factory=dict)  # the arms that are here, numbered from 0
@@ -70,7 +70,7 @@ class Memory:
 
     @property
     def weights(self) -> Array:
-        return 1 / self.table[_CHANCE, : len(self)]
+        return 1 / self.table[_PROBABILITY, : len(self)]
 
     @property
     def rewarded(self) -> Array:
@@ -82,7 +82,7 @@ class Memory:
 
     @property
     def rewards(self) -> Array:
-        """Each row's total so far, less what silence is worth."""
+        """Each row's total so far, less `missing_reward`."""
         return self.table[_REWARD, : len(self)]
 
     @property
@@ -96,7 +96,7 @@ class Memory:
         return self.table[_DELAY_TO_HAPPEN, : len(self)]
 
     def estimates(self) -> tuple[Array, Array]:
-        """The rows that had an estimate, and each one's, less what silence is worth."""
+        """The rows that had an estimate, and each one's, less `missing_reward`."""
         rows = np.flatnonzero(self.table[_ESTIMATED, : len(self)])
         return rows, self.table[_ESTIMATE, rows]
 
@@ -107,7 +107,7 @@ class Memory:
 
     def add_decision(self, decision: Decided) -> Thinning | None:
         self.newest = max(self.newest, decision.number)
-        if self.silence is not None:
+        if self.missing_reward is not None:
             self._append(decision)
         return self._thin_if_full()
 
@@ -122,23 +122,23 @@ class Memory:
         row = self._rows.get(decision.number)
         if first:
             # Whether or not it was kept while silent, a rewarded row is sampled afresh.
-            chance = self._chance_once_rewarded(decision.number)
-            if row is None and self._lot(decision.number) < chance:
+            probability = self._probability_once_rewarded(decision.number)
+            if row is None and self._draw(decision.number) < probability:
                 row = self._append(decision)
             if row is not None:
-                self.table[_CHANCE, row] = chance
+                self.table[_PROBABILITY, row] = probability
         if row is not None:
             self.table[_REWARDED, row] = 1
             moments = np.array([time, time if occurred_at is None else occurred_at])
             ages = np.maximum(moments - self.times[row], 0)
-            self._set_reward(row, total - (self.silence or 0), ages)
+            self._set_reward(row, total - (self.missing_reward or 0), ages)
         return self._thin_if_full()
 
     def erase(self, numbers: list[int]) -> None:
         """It counts as a thinning, so the vocabulary is fitted again without them."""
         self._keep(np.flatnonzero(~np.isin(self.numbers, numbers)))
 
-    def turn_back(self, was: float, now: float) -> None:
+    def rewind_clock(self, was: float, now: float) -> None:
         """Rows that are now in the future keep their ages, and older rows stay older."""
         times, latest_first = self.times, np.argsort(-self.numbers)
         times[times > now] -= was - now
@@ -156,12 +156,15 @@ class Memory:
         row = self._rows[decision.number] = len(self)
         if row == self.table.shape[1]:
             self.table = np.pad(self.table, ((0, 0), (0, row // 2 + 1)))
-        code, lot = self.codes.setdefault(decision.arm, len(self.codes)), self._lot(decision.number)
+        code, draw = (
+            self.codes.setdefault(decision.arm, len(self.codes)),
+            self._draw(decision.number),
+        )
         cells = self.table[:, row]
-        cells[:_CHANCE] = decision.number, decision.time, code, decision.slot, lot
-        cells[_CHANCE] = 1
+        cells[:_PROBABILITY] = decision.number, decision.time, code, decision.slot, draw
+        cells[_PROBABILITY] = 1
         cells[_ESTIMATED] = decision.estimate is not None
-        cells[_ESTIMATE] = (decision.estimate or 0) - (self.silence or 0)
+        cells[_ESTIMATE] = (decision.estimate or 0) - (self.missing_reward or 0)
         cells[_SETTLED] = decision.settled
         cells[_REWARDED:] = 0
         self.appended += 1
@@ -173,19 +176,19 @@ class Memory:
 
     def _thin_if_full(self) -> Thinning | None:
         size = self.feature_bytes + len(self) * self.encoded_row_bytes
-        if len(self) <= self.capacity and size <= MOST_BYTES:
+        if len(self) <= self.capacity and size <= MAX_BYTES:
             return None
         table = self.table[:, : len(self)]
         sizes = np.array([len(features) for features in self.features]) + self.encoded_row_bytes
         ages = self.newest + 1 - table[_NUMBER]
         rarities = ages / np.where(self.rewarded, _REWARDED_BOOST, 1)
-        priorities = table[_LOT] * rarities
+        priorities = table[_DRAW] * rarities
         order = np.argsort(priorities)
-        costs = np.maximum(1 / self.capacity, sizes / MOST_BYTES)
+        costs = np.maximum(1 / self.capacity, sizes / MAX_BYTES)
         first_dropped = np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)
         self.horizon = float(priorities[order[first_dropped]])
         kept, weights = np.flatnonzero(priorities < self.horizon), self.weights
-        table[_CHANCE] = np.minimum(table[_CHANCE], self.horizon / rarities)
+        table[_PROBABILITY] = np.minimum(table[_PROBABILITY], self.horizon / rarities)
         self._keep(kept)
         self.thinned_at = self.newest
         return Thinning(kept, self.weights / weights[kept])
@@ -200,12 +203,12 @@ class Memory:
         self.thinnings += 1
         vars(self).pop("_rows", None)
 
-    def _chance_once_rewarded(self, number: int) -> float:
+    def _probability_once_rewarded(self, number: int) -> float:
         if self.horizon is None or number > self.thinned_at:
             return 1
         return min(1, self.horizon * _REWARDED_BOOST / (self.thinned_at + 1 - number))
 
-    def _lot(self, number: int) -> float:
+    def _draw(self, number: int) -> float:
         return uniform(self.seed, b"memory %d" % number)
 
     @cached_property

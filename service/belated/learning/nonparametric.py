@@ -10,13 +10,13 @@ from pydantic import Field
 from belated.domain.arrays import Array
 from belated.domain.policies.eta import MOST_USEFUL_DIMENSIONS, Eta, decay
 from belated.exploration.rules import Rule
-from belated.learning.lessons import Lesson, Relayout
+from belated.learning.batches import Relayout, TrainingBatch
 from belated.learning.trainer import Trainer
 from belated.models.nonparametric import NonparametricModel, cells
 
-MOST_POINTS = 8192
-_MOST_COORDINATES = 2**21
-_MOST_HEADS = 512
+MAX_POINTS = 8192
+_MAX_COORDINATES = 2**21
+_MAX_HEADS = 512
 _NARROWEST = 1e-4
 _CELLS_PER_BANDWIDTH = (8, 4, 2, 1)
 
@@ -29,17 +29,17 @@ class NonparametricTrainer(Trainer):
     rewards_seen: float = 0  # τ
     kind: Literal["nonparametric"] = "nonparametric"
 
-    def most_heads(self, width: int) -> int:
-        return _MOST_HEADS
+    def max_heads(self, width: int) -> int:
+        return _MAX_HEADS
 
     def relayout(self, change: Relayout) -> None:
         self.fitted = None
 
-    def learn(self, lesson: Lesson) -> None:
-        self.decisions = lesson.decisions
-        if self.fitted is None or len(lesson.news) or len(self.fitted.heard) < lesson.head_count:
-            self.rewards_seen = float(lesson.memory.exposures.sum())
-            self.fitted = self._fit(lesson)
+    def learn(self, batch: TrainingBatch) -> None:
+        self.decisions = batch.decisions
+        if self.fitted is None or len(batch.delta) or len(self.fitted.observed) < batch.head_count:
+            self.rewards_seen = float(batch.memory.exposures.sum())
+            self.fitted = self._fit(batch)
 
     def model(self) -> NonparametricModel:
         assert self.fitted is not None
@@ -48,30 +48,30 @@ class NonparametricTrainer(Trainer):
     def rule(self) -> Rule:
         return self.policy.rule(n=self.decisions + 1, tau=self.rewards_seen)
 
-    def _fit(self, lesson: Lesson) -> NonparametricModel:
-        rows = lesson.memory
+    def _fit(self, batch: TrainingBatch) -> NonparametricModel:
+        rows = batch.memory
         bandwidth = max(decay(self.policy.bandwidth).at(self.rewards_seen), _NARROWEST)
         kept = np.flatnonzero(rows.exposures)
         kept = kept[np.argsort(rows.heads[kept].astype(np.int16), kind="stable")]
         points, heads = rows.inputs.take(kept, axis=0), rows.heads[kept]
         amounts = np.array([rows.exposures[kept], rows.rewards[kept]])
 
-        most = max(min(MOST_POINTS, _MOST_COORDINATES // max(points.shape[1], 1)), 2 * _MOST_HEADS)
+        most = max(min(MAX_POINTS, _MAX_COORDINATES // max(points.shape[1], 1)), 2 * _MAX_HEADS)
         if points.shape[1] <= MOST_USEFUL_DIMENSIONS:
             for split in _CELLS_PER_BANDWIDTH:
                 if len(points) > most:
                     bins = split * math.ceil(1 / bandwidth)
                     points, heads, amounts = _merge_by_cell(points, heads, amounts, bins)
         if len(points) > most:
-            points, heads, amounts = _sample(points, heads, amounts, most - lesson.head_count)
+            points, heads, amounts = _sample(points, heads, amounts, most - batch.head_count)
 
         return NonparametricModel(
             self.policy.estimator,
             bandwidth,
             np.ascontiguousarray(points.T, np.float32),
             amounts.astype(np.float32),
-            np.searchsorted(heads, np.arange(lesson.head_count + 1)).tolist(),
-            (np.bincount(heads, amounts[0], lesson.head_count) > 1 - 1e-9).tolist(),
+            np.searchsorted(heads, np.arange(batch.head_count + 1)).tolist(),
+            (np.bincount(heads, amounts[0], batch.head_count) > 1 - 1e-9).tolist(),
         )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from belated.learning.lessons import Lesson
+from belated.learning.batches import TrainingBatch
 
 
 class RewardRange(NamedTuple):
@@ -15,8 +15,8 @@ class RewardRange(NamedTuple):
     effect: float  # a difference between arms that would be large, but no surprise
 
     @classmethod
-    def of(cls, lesson: Lesson) -> Self:
-        rows, scale = lesson.memory, lesson.scale
+    def of(cls, batch: TrainingBatch) -> Self:
+        rows, scale = batch.memory, batch.scale
         low, high, zero = (
             (value - scale.centre) / scale.unit for value in (scale.lowest, scale.highest, 0)
         )

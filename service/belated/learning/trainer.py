@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 
 from belated.exploration.rules import Rule
+from belated.learning.batches import Relayout, TrainingBatch
 from belated.learning.changes import Predictor
-from belated.learning.lessons import Lesson, Relayout
 from belated.models.snapshot import Model
 
 
@@ -12,7 +12,7 @@ class Trainer(ABC):
     """Learns one kind of model. A subclass is a dataclass, so that it can be checkpointed."""
 
     @abstractmethod
-    def most_heads(self, width: int) -> int:
+    def max_heads(self, width: int) -> int:
         """How many arms can have weights of their own, if rows have that many columns."""
 
     @abstractmethod
@@ -20,8 +20,8 @@ class Trainer(ABC):
         """Follows the columns and heads to their new places, and empties every sum."""
 
     @abstractmethod
-    def learn(self, lesson: Lesson) -> None:
-        """Takes in what is new. A relayout comes before the first lesson."""
+    def learn(self, batch: TrainingBatch) -> None:
+        """Takes in what is new. A relayout comes before the first batch."""
 
     @abstractmethod
     def model(self) -> Model:
@@ -36,5 +36,5 @@ class Trainer(ABC):
         return 0
 
     def predictor(self) -> Predictor | None:
-        """What to hold the latest rows against, to notice a change. With None, none is noticed."""
+        """The model whose residuals are tested for a change. With None, there is no test."""
         return None

@@ -8,20 +8,20 @@ from belated.domain.policies import LearningPolicy
 from belated.domain.policies.auto import Auto
 from belated.domain.policies.eta import Eta
 from belated.domain.policies.linear import Linear
-from belated.learning.committee.trainer import CommitteeTrainer
+from belated.learning.ensemble.trainer import EnsembleTrainer
 from belated.learning.linear import LinearTrainer
 from belated.learning.neural.trainer import NeuralTrainer
 from belated.learning.nonparametric import NonparametricTrainer
 
 AnyTrainer = Annotated[
-    CommitteeTrainer | LinearTrainer | NeuralTrainer | NonparametricTrainer,
+    EnsembleTrainer | LinearTrainer | NeuralTrainer | NonparametricTrainer,
     Field(discriminator="kind"),
 ]
 
 
 def new_trainer(policy: LearningPolicy, seed: int) -> AnyTrainer:
     if isinstance(policy, Auto):
-        return CommitteeTrainer.start(seed)
+        return EnsembleTrainer.start(seed)
     if isinstance(policy, Linear):
         return LinearTrainer(policy)
     if isinstance(policy, Eta):

@@ -1,1 +1,4 @@
-"""What a snapshot holds, and how it scores arms. NumPy only."""
+"""What a snapshot holds, and how it scores arms. Start at `snapshot`.
+
+It may import `features`, `domain` and `exploration`, and never torch: API processes load it.
+"""

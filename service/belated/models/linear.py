@@ -9,7 +9,7 @@ from belated.domain.arrays import Array
 from belated.features.folding import fold
 from belated.models.heads import InverseDesign
 
-MOST_COLUMNS = 1024  # Z grows with the square of this, so wider rows are folded.
+MAX_COLUMNS = 1024  # Z grows with the square of this, so wider rows are folded.
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,6 @@ class LinearModel:
 
     def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
         """Each row's estimate, and its spread √(xᵀZ⁻¹x)."""
-        rows = fold(rows, MOST_COLUMNS)
+        rows = fold(rows, MAX_COLUMNS)
         estimates = (rows * self.weights[heads]).sum(axis=1)
         return estimates, np.sqrt(self.design.variances(rows, heads))

@@ -55,7 +55,7 @@ class Blocks(NamedTuple):
     def by_arm(self, context: Array, arm: Array, heads: Array) -> Array:
         """The part of f that differs between arms."""
         if heads.ndim == 1 and len(self.own) <= _FEW_HEADS < len(context):
-            # Spare products cost less than a copy.
+            # Unused products cost less than a copy.
             result = (context @ self.own.T)[np.arange(len(heads)), heads]
         else:
             result = np.vecdot(context, self.own[heads])
@@ -81,12 +81,12 @@ class RegressionModel:
         arm = self.basis.arm_terms(rows.reshape(heads.size, -1))
         arm = arm.reshape(*heads.shape, len(self.basis.arm_keys))
         f = self._means.apply(context, arm, heads)
-        doubt = np.sqrt(self._variances.by_arm(context**2, arm**2, heads))
+        uncertainty = np.sqrt(self._variances.by_arm(context**2, arm**2, heads))
         estimates = self.link.reward(f)
         # The link is curved, and it is the upside that makes an arm worth trying.
-        return estimates, self.link.reward(f + doubt) - estimates
+        return estimates, self.link.reward(f + uncertainty) - estimates
 
-    def doubts_of_levels(self, heads: Array) -> Array:
+    def intercept_uncertainty(self, heads: Array) -> Array:
         """The standard deviation of each head's constant term, in f."""
         return np.sqrt(self._variances.own[heads, 0])
 

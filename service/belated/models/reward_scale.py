@@ -13,14 +13,16 @@ _DRIFT = 1.5  # the factor by which the unit may be off before it is fitted agai
 
 @dataclass(frozen=True)
 class RewardScale:
-    silence: float  # what a missing reward is worth; the fields below are relative to it
+    missing_reward: float  # what a missing reward is worth; the fields below are relative to it
     centre: float
     unit: float
     lowest: float
     highest: float
 
     @classmethod
-    def fit(cls, silence: float | None, rewards: Array, weights: Array, exposure: float) -> Self:
+    def fit(
+        cls, missing_reward: float | None, rewards: Array, weights: Array, exposure: float
+    ) -> Self:
         """`rewards` are those that arrived, once clipped. `exposure` is that of all decisions."""
         centre = float(weights @ rewards) / exposure
         unrewarded = max(exposure - weights.sum(), 0)
@@ -28,8 +30,8 @@ class RewardScale:
         unit = math.sqrt(variance)
         if unit <= 1e-9 * abs(centre):
             unit = abs(centre) or 1.0
-        possible = rewards if silence is None else np.append(rewards, 0)
-        return cls(silence or 0, centre, unit, float(possible.min()), float(possible.max()))
+        possible = rewards if missing_reward is None else np.append(rewards, 0)
+        return cls(missing_reward or 0, centre, unit, float(possible.min()), float(possible.max()))
 
     def standardise(self, rewards: Array, exposures: Array) -> Array:
         return (rewards - self.centre * exposures) / self.unit
@@ -37,7 +39,7 @@ class RewardScale:
     def restore(self, estimates: Array) -> Array:
         """In the reward's own unit, and within the range that rewards have had."""
         restored = self.centre + self.unit * estimates
-        return self.silence + np.minimum(np.maximum(restored, self.lowest), self.highest)
+        return self.missing_reward + np.minimum(np.maximum(restored, self.lowest), self.highest)
 
     def is_close_to(self, other: "RewardScale") -> bool:
         moved = abs(self.centre - other.centre) / self.unit

@@ -1,21 +1,21 @@
 """Everything needed to score one bandit's arms, frozen at one moment."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from belated.domain.arrays import Array
 from belated.exploration.rules import Rule
 from belated.features.encoder import Encoder
-from belated.models.committee import CommitteeModel
+from belated.models.ensemble import EnsembleModel
 from belated.models.linear import LinearModel
 from belated.models.neural import NeuralModel
 from belated.models.nonparametric import NonparametricModel
 from belated.models.reward_scale import RewardScale
 
 Model = Annotated[
-    CommitteeModel | LinearModel | NeuralModel | NonparametricModel, Field(discriminator="kind")
+    EnsembleModel | LinearModel | NeuralModel | NonparametricModel, Field(discriminator="kind")
 ]
 
 
@@ -30,7 +30,7 @@ class Scorer:
 
     def predict(self, rows: Array, heads: Array) -> tuple[Array, Array]:
         """Means and spreads, in standard deviations of the reward: by decision, then by arm."""
-        if isinstance(self.model, CommitteeModel):
+        if isinstance(self.model, EnsembleModel):
             # It works out a context's terms once for all its arms. The others go row by row.
             scores = self.model.score(rows, heads)
         else:
@@ -41,6 +41,8 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Snapshot:
+    archive_kind: ClassVar[str] = "snapshot"
+
     version: int = 0
     scorer: Scorer | None = None  # None until something has been learned
 

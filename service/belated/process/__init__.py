@@ -1,1 +1,1 @@
-"""What every process needs: logging, and the supervision of children."""
+"""What every process needs: logging, and the supervision of children. It imports only `config`."""

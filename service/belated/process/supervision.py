@@ -13,7 +13,7 @@ import structlog
 log = structlog.get_logger(__name__)
 
 _CHECK_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 5
+_MAX_PAUSE_SECONDS = 5
 _STEADY_SECONDS = 30
 
 
@@ -34,9 +34,9 @@ class Supervisor:
     """Runs one child, and again whenever it dies, until `stop`."""
 
     def __init__(
-        self, role: str, command: list[str], patience: float, pass_fds: Sequence[int] = ()
+        self, role: str, command: list[str], timeout: float, pass_fds: Sequence[int] = ()
     ) -> None:
-        self._role, self._command, self._patience, self._fds = role, command, patience, pass_fds
+        self._role, self._command, self._timeout, self._fds = role, command, timeout, pass_fds
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name=f"supervisor of {role}")
         self._thread.start()
@@ -54,7 +54,7 @@ class Supervisor:
             status = self._run_child()
             if not self._stopping.wait(_CHECK_SECONDS):
                 soon = time.monotonic() - began < _STEADY_SECONDS
-                pause = min(2 * pause + 0.1, _LONGEST_PAUSE_SECONDS) if soon else 0
+                pause = min(2 * pause + 0.1, _MAX_PAUSE_SECONDS) if soon else 0
                 log.warning("child_restarting", child=self._role, status=status)
 
     def _run_child(self) -> int:
@@ -62,7 +62,7 @@ class Supervisor:
             while child.poll() is None and not self._stopping.wait(_CHECK_SECONDS):
                 pass
             try:
-                child.communicate(timeout=self._patience)
+                child.communicate(timeout=self._timeout)
             except subprocess.TimeoutExpired:
                 log.warning("child_killed", child=self._role, cause="it did not stop in time")
                 child.kill()

@@ -38,5 +38,5 @@ async def running(config: Config) -> AsyncIterator[Service]:
     loop, transport = asyncio.get_running_loop(), open_transport(config)
     with closing(connect(config.data_dir, config.database_url)) as database:
         service = Service(config, database, transport)
-        with transport.listening("api", lambda _: loop.call_soon_threadsafe(service.syncs.wake)):
+        with transport.subscribed("api", lambda _: loop.call_soon_threadsafe(service.syncs.wake)):
             yield service

@@ -37,7 +37,7 @@ class SyncService:
 
         def mark(connection: Connection) -> tuple[int, int]:
             bandit = _learning(bandits.get_locked(connection, name))
-            return bandit.id, bandits.mark(connection, bandit.id, "sync")
+            return bandit.id, bandits.append_marker(connection, bandit.id, "sync")
 
         bandit_id, position = await self._database.writing(mark)
         notifying = asyncio.create_task(self._keep_notifying(bandit_id))
@@ -55,7 +55,7 @@ class SyncService:
     async def _keep_notifying(self, bandit_id: int) -> None:
         """Each earns one turn ahead of the other bandits, and catching up may take many."""
         while True:
-            await asyncio.to_thread(self._transport.ring, "learner", bandit_id)
+            await asyncio.to_thread(self._transport.notify, "learner", bandit_id)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _wait(self, name: str, bandit_id: int, position: int) -> int:

@@ -1,4 +1,8 @@
-"""How models and wake-ups travel between learners and API processes. Nothing here is durable."""
+"""The archive format, and how models and wake-ups travel between learners and API processes.
+
+A transport, the data folder or Redis, holds nothing that cannot be made again.
+It may import `config` and the packages below that.
+"""
 
 from belated.config import Config
 from belated.snapshots.folder import FolderTransport

@@ -16,7 +16,7 @@ from belated.snapshots.transport import Role, older_than
 
 log = structlog.get_logger(__name__)
 
-_RING = struct.Struct("q")
+_MESSAGE = struct.Struct("q")
 _STOP = -1
 
 
@@ -24,7 +24,7 @@ class FolderTransport:
     def __init__(self, data_dir: Path, is_shared: bool) -> None:
         """Unless every process is known to share the folder, it carries only wake-ups."""
         self._is_shared = is_shared
-        self._snapshots, self._bells = data_dir / "snapshots", data_dir / "bells"
+        self._snapshots, self._pipes = data_dir / "snapshots", data_dir / "pipes"
 
     def put(self, bandit_id: int, label: str, snapshot: bytes, keep_from: int) -> bool:
         if not self._is_shared:
@@ -58,12 +58,12 @@ class FolderTransport:
             else:
                 shutil.rmtree(folder)
 
-    def ring(self, role: Role, bandit_id: int) -> None:
-        for path in self._bells.glob(f"{role}-*"):
+    def notify(self, role: Role, bandit_id: int) -> None:
+        for path in self._pipes.glob(f"{role}-*"):
             try:
                 pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
                 try:
-                    os.write(pipe, _RING.pack(bandit_id))
+                    os.write(pipe, _MESSAGE.pack(bandit_id))
                 finally:
                     os.close(pipe)
             except OSError as error:
@@ -71,27 +71,29 @@ class FolderTransport:
                     path.unlink(missing_ok=True)
 
     @contextmanager
-    def listening(self, role: Role, hear: Callable[[int], object]) -> Iterator[None]:
-        path = self._bells / f"{role}-{secrets.token_hex(8)}"
+    def subscribed(self, role: Role, callback: Callable[[int], object]) -> Iterator[None]:
+        path = self._pipes / f"{role}-{secrets.token_hex(8)}"
         try:
             pipe = _open_pipe(path)
         except OSError as error:
             log.warning("wake_ups_unavailable", cause=error.strerror)
             yield
             return
-        listener = threading.Thread(target=_listen, args=(pipe, hear), name="bell", daemon=True)
+        listener = threading.Thread(
+            target=_listen, args=(pipe, callback), name="notifications", daemon=True
+        )
         listener.start()
         try:
             yield
         finally:
             path.unlink(missing_ok=True)
-            os.write(pipe, _RING.pack(_STOP))
+            os.write(pipe, _MESSAGE.pack(_STOP))
             listener.join()
             os.close(pipe)
 
 
 def _open_pipe(path: Path) -> int:
-    # Opened under another name first, or a ringer could take it for a dead process's.
+    # Opened under another name first, or `notify` could take it for a dead process's.
     draft = path.with_name(f"new-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     os.mkfifo(draft)
@@ -100,6 +102,6 @@ def _open_pipe(path: Path) -> int:
     return pipe
 
 
-def _listen(pipe: int, hear: Callable[[int], object]) -> None:
-    while (bandit_id := _RING.unpack(os.read(pipe, _RING.size))[0]) != _STOP:
-        hear(bandit_id)
+def _listen(pipe: int, callback: Callable[[int], object]) -> None:
+    while (bandit_id := _MESSAGE.unpack(os.read(pipe, _MESSAGE.size))[0]) != _STOP:
+        callback(bandit_id)

@@ -13,8 +13,8 @@ from belated.snapshots.transport import Role, older_than
 
 log = structlog.get_logger(__name__)
 
-_PATIENCE_SECONDS = 1
-_REST_SECONDS = 3  # after a failure, so that a frozen server is not waited for again and again
+_TIMEOUT_SECONDS = 1
+_BACKOFF_SECONDS = 3  # after a failure, so that a frozen server is not waited for again and again
 _EXPIRY_SECONDS = 7 * 86_400
 
 
@@ -22,11 +22,11 @@ class RedisTransport:
     def __init__(self, url: str) -> None:
         self._redis = redis.Redis.from_url(
             url,
-            socket_timeout=_PATIENCE_SECONDS,
-            socket_connect_timeout=_PATIENCE_SECONDS,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
             health_check_interval=10,
         )
-        self._rest_until = 0.0
+        self._retry_at = 0.0
         self._is_down = False
 
     def put(self, bandit_id: int, label: str, snapshot: bytes, keep_from: int) -> bool:
@@ -51,27 +51,27 @@ class RedisTransport:
         key = _key(bandit_id)
         self._attempt(lambda server: server.hdel(key, label) if label else server.delete(key))
 
-    def ring(self, role: Role, bandit_id: int) -> None:
+    def notify(self, role: Role, bandit_id: int) -> None:
         self._attempt(lambda server: server.publish(_channel(role), bandit_id))
 
     @contextmanager
-    def listening(self, role: Role, hear: Callable[[int], object]) -> Iterator[None]:
+    def subscribed(self, role: Role, callback: Callable[[int], object]) -> Iterator[None]:
         stopping = threading.Event()
 
         def listen(server: Any) -> None:
             with closing(server.pubsub(ignore_subscribe_messages=True)) as subscription:
                 subscription.subscribe(_channel(role))
                 while not stopping.is_set():
-                    message = subscription.get_message(timeout=_PATIENCE_SECONDS)
+                    message = subscription.get_message(timeout=_TIMEOUT_SECONDS)
                     if message and message["data"].isdigit() and not stopping.is_set():
-                        hear(int(message["data"]))
+                        callback(int(message["data"]))
 
         def keep_listening() -> None:
             while not stopping.is_set():
                 self._attempt(listen)
-                stopping.wait(_PATIENCE_SECONDS)
+                stopping.wait(_TIMEOUT_SECONDS)
 
-        threading.Thread(target=keep_listening, name="bell", daemon=True).start()
+        threading.Thread(target=keep_listening, name="notifications", daemon=True).start()
         try:
             yield
         finally:
@@ -79,12 +79,12 @@ class RedisTransport:
 
     def _attempt(self, command: Callable[[redis.Redis], Any]) -> Any:
         """None if Redis fails."""
-        if time.monotonic() < self._rest_until:
+        if time.monotonic() < self._retry_at:
             return None
         try:
             result = command(self._redis)
         except (redis.RedisError, OSError) as error:
-            self._rest_until = time.monotonic() + _REST_SECONDS
+            self._retry_at = time.monotonic() + _BACKOFF_SECONDS
             if not self._is_down:
                 log.warning("redis_unavailable", cause=type(error).__name__)
             self._is_down = True

@@ -1,7 +1,7 @@
 """What the folder and Redis have in common.
 
 A snapshot is stored under a label of its own and never overwritten. The bandit's lease says which
-label is current, so whatever a deposed learner leaves here is never served.
+label is current, so whatever a learner leaves here after losing it is never served.
 """
 
 import secrets
@@ -25,11 +25,13 @@ class Transport(Protocol):
     def drop(self, bandit_id: int, label: str | None = None) -> None:
         """One snapshot, or all of the bandit's."""
 
-    def ring(self, role: Role, bandit_id: int) -> None:
+    def notify(self, role: Role, bandit_id: int) -> None:
         """Tells every process with that role to look at this bandit. It may be lost."""
 
-    def listening(self, role: Role, hear: Callable[[int], object]) -> AbstractContextManager[None]:
-        """Calls `hear` with each bandit that is rung for, from another thread."""
+    def subscribed(
+        self, role: Role, callback: Callable[[int], object]
+    ) -> AbstractContextManager[None]:
+        """Calls `callback` with each bandit that is notified, from another thread."""
 
 
 def new_label(version: int) -> str:

@@ -1,1 +1,4 @@
-"""The durable log, and the bandits and checkpoints that are stored beside it."""
+"""Everything that is kept in SQL: `db` (connections), `log`, `state` and `reports`.
+
+It may import `snapshots`, `config`, `engine` and the packages below those.
+"""

@@ -10,27 +10,27 @@ from belated.store.db.database import Database
 from belated.store.state import bandits
 
 _SHARE_OF_TIME = 0.05
-_MOST_SAVED_SECONDS = 1  # of scanning, so that a quiet spell does not pay for a long burst
+_MAX_SAVED_SECONDS = 1  # of scanning, so that an idle period does not allow a long burst
 
 
-class LiftKeeper:
+class LiftRefresher:
     def __init__(self, database: Database, is_mine: Callable[[int], bool]) -> None:
         self._database, self._is_mine = database, is_mine
         self._renewed_at: dict[int, float] = {}
-        self._paid_up_at = 0.0
+        self._next_allowed_at = 0.0
 
     def renew(self) -> None:
         with suppress(Unavailable):
             with self._database.read() as connection:
                 mine = [bandit for bandit in bandits.every(connection) if self._is_mine(bandit.id)]
             due = filter(lift_cache.is_costly, mine)
-            earliest = time.monotonic() - _MOST_SAVED_SECONDS / _SHARE_OF_TIME
-            self._paid_up_at = max(self._paid_up_at, earliest)
+            earliest = time.monotonic() - _MAX_SAVED_SECONDS / _SHARE_OF_TIME
+            self._next_allowed_at = max(self._next_allowed_at, earliest)
             for bandit in sorted(due, key=lambda each: self._renewed_at.get(each.id, 0)):
-                if (began := time.monotonic()) < self._paid_up_at:
+                if (began := time.monotonic()) < self._next_allowed_at:
                     return
                 self._renewed_at[bandit.id] = began
                 try:
                     lift_cache.renew(self._database, bandit)
                 finally:
-                    self._paid_up_at += (time.monotonic() - began) / _SHARE_OF_TIME
+                    self._next_allowed_at += (time.monotonic() - began) / _SHARE_OF_TIME

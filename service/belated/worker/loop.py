@@ -1,4 +1,4 @@
-"""Gives a turn to each of this learner's bandits that has news."""
+"""Gives a turn to each of this learner's bandits whose log has grown."""
 
 import threading
 import time
@@ -13,131 +13,131 @@ from belated.domain.errors import Unavailable
 from belated.snapshots import open_transport
 from belated.store.db.database import connect
 from belated.store.state import bandits, leases
-from belated.worker.follower import Follower, Surroundings
-from belated.worker.janitor import Janitor
-from belated.worker.lifts import LiftKeeper
+from belated.worker.bandit_learner import BanditLearner, WorkerContext
+from belated.worker.lifts import LiftRefresher
+from belated.worker.loaded_bandits import LoadedBandits
+from belated.worker.maintenance import Maintenance
 from belated.worker.membership import Membership
-from belated.worker.roster import Roster
 
 log = structlog.get_logger(__name__)
 
 _POLL_SECONDS = 0.2
-_LONGEST_SWEEP_PAUSE_SECONDS = 60
+_MAX_SWEEP_PAUSE_SECONDS = 60
 
 
 class Worker:
     def __init__(self, config: Config, name: str) -> None:
         self._database = connect(config.data_dir, config.database_url)
         self._transport = open_transport(config)
-        self._around = Surroundings(self._database, self._transport, config.max_lag_seconds)
+        self._context = WorkerContext(self._database, self._transport, config.max_lag_seconds)
         self._membership = Membership(self._database, config, name)
-        self._roster = Roster(config)
-        self._sweep_pause = min(config.checkpoint_seconds, _LONGEST_SWEEP_PAUSE_SECONDS)
-        self._settled_among: list[int] = []
-        self._rings: SimpleQueue[int] = SimpleQueue()
+        self._loaded = LoadedBandits(config)
+        self._sweep_pause = min(config.checkpoint_seconds, _MAX_SWEEP_PAUSE_SECONDS)
+        self._balanced_among: list[int] = []
+        self._notifications: SimpleQueue[int] = SimpleQueue()
         self._stopping = False
 
     def stop(self) -> None:
         self._stopping = True
 
     def run(self) -> None:
-        self._membership.beat()
+        self._membership.heartbeat()
         with (
             closing(self._database),
-            self._transport.listening("learner", self._rings.put),
-            self._chores(),
+            self._transport.subscribed("learner", self._notifications.put),
+            self._background_tasks(),
         ):
             while not self._stopping:
-                self._membership.note_progress()
+                self._membership.record_progress()
                 behind = False
                 with suppress(Unavailable):
-                    self._hand_over()
-                    behind = self._go_round()
+                    self._rebalance()
+                    behind = self._run_round()
                 with suppress(Empty):
-                    self._rings.put(self._rings.get(not behind, _POLL_SECONDS))
+                    self._notifications.put(self._notifications.get(not behind, _POLL_SECONDS))
             with suppress(Unavailable):
-                for bandit_id in reversed(self._roster.ids()):
-                    self._roster.dismiss(bandit_id)
+                for bandit_id in reversed(self._loaded.ids()):
+                    self._loaded.unload(bandit_id)
 
-    def _go_round(self) -> bool:
+    def _run_round(self) -> bool:
         """Returns whether any bandit needs another turn at once."""
-        self._rung()  # The query finds those too.
+        self._notified()  # The query finds those too.
         with self._database.read() as connection:
             heads = leases.unsaved_heads(connection)
         behind = False
         for bandit_id, head in heads.items():
-            follower = self._roster.follower(bandit_id)
-            if follower is None or follower.position < head:
-                # A sync is waiting for each that was rung for.
-                for each in dict.fromkeys([*self._rung(), bandit_id]):
+            bandit_learner = self._loaded.get(bandit_id)
+            if bandit_learner is None or bandit_learner.position < head:
+                # A sync is waiting for each that was notified.
+                for each in dict.fromkeys([*self._notified(), bandit_id]):
                     behind |= self._take_turn(each)
-        for bandit_id in self._roster.ids():
+        for bandit_id in self._loaded.ids():
             if not self._stopping:
-                self._roster.tend(bandit_id)
+                self._loaded.flush(bandit_id)
         return behind
 
     def _take_turn(self, bandit_id: int) -> bool:
         is_mine = self._membership.is_mine(bandit_id)
-        if self._stopping or not is_mine or self._roster.is_resting(bandit_id):
+        if self._stopping or not is_mine or self._loaded.is_backing_off(bandit_id):
             return False
         behind = False
-        with self._roster.isolating(bandit_id):
+        with self._loaded.isolating_failures(bandit_id):
             behind = self._advance(bandit_id)
-        self._roster.tend(bandit_id)
-        self._membership.note_progress()
+        self._loaded.flush(bandit_id)
+        self._membership.record_progress()
         return behind
 
     def _advance(self, bandit_id: int) -> bool:
-        has_room = self._roster.make_room(sparing=bandit_id)
-        follower = self._roster.follower(bandit_id)
-        if follower is None and not has_room:
+        has_room = self._loaded.make_room(keeping=bandit_id)
+        bandit_learner = self._loaded.get(bandit_id)
+        if bandit_learner is None and not has_room:
             return False
         with self._database.read() as connection:
             bandit = bandits.find_by_id(connection, bandit_id)
         if bandit is None or bandit.paused:
             return False
-        if follower is None or follower.model_since != bandit.model_since:
-            follower = Follower.take_over(self._around, bandit_id, self._membership.id)
-            if follower is None:
+        if bandit_learner is None or bandit_learner.model_since != bandit.model_since:
+            bandit_learner = BanditLearner.take_over(self._context, bandit_id, self._membership.id)
+            if bandit_learner is None:
                 return False
-            self._roster.admit(bandit_id, follower)
+            self._loaded.add(bandit_id, bandit_learner)
             return self._advance(bandit_id)
         began = time.monotonic()
-        follower.advance(bandit)
-        self._roster.note_turn(bandit_id, began)
-        return follower.position < bandit.head
+        bandit_learner.advance(bandit)
+        self._loaded.record_turn(bandit_id, began)
+        return bandit_learner.position < bandit.head
 
-    def _hand_over(self) -> None:
-        """Lets go of the bandits that have become another learner's."""
-        if (members := self._membership.members) == self._settled_among:
+    def _rebalance(self) -> None:
+        """Releases the bandits that have become another learner's."""
+        if (members := self._membership.members) == self._balanced_among:
             return
         with self._database.read() as connection:
             held = {
                 each.bandit_id: each for each in leases.held_by(connection, self._membership.id)
             }
-        for bandit_id in {*self._roster.ids(), *held}:
+        for bandit_id in {*self._loaded.ids(), *held}:
             if not self._membership.is_mine(bandit_id):
-                if self._roster.follower(bandit_id):
-                    self._roster.dismiss(bandit_id)
+                if self._loaded.get(bandit_id):
+                    self._loaded.unload(bandit_id)
                 if bandit_id in held:
                     with suppress(leases.LeaseLost), self._database.write() as connection:
                         leases.release(connection, held[bandit_id])
-        self._settled_among = members
+        self._balanced_among = members
 
-    def _rung(self) -> list[int]:
-        return [self._rings.get() for _ in range(self._rings.qsize())]
+    def _notified(self) -> list[int]:
+        return [self._notifications.get() for _ in range(self._notifications.qsize())]
 
     @contextmanager
-    def _chores(self) -> Iterator[None]:
+    def _background_tasks(self) -> Iterator[None]:
         """Each has a thread, so that a long turn is not taken for death."""
         ended = threading.Event()
-        janitor = Janitor(self._database, self._membership.is_mine, ended)
-        chores = [
-            (self._membership.beat, self._membership.pause),
-            (janitor.sweep, self._sweep_pause),
-            (LiftKeeper(self._database, self._membership.is_mine).renew, self._sweep_pause),
+        maintenance = Maintenance(self._database, self._membership.is_mine, ended)
+        tasks = [
+            (self._membership.heartbeat, self._membership.pause),
+            (maintenance.sweep, self._sweep_pause),
+            (LiftRefresher(self._database, self._membership.is_mine).renew, self._sweep_pause),
         ]
-        threads = [threading.Thread(target=_repeat, args=(*chore, ended)) for chore in chores]
+        threads = [threading.Thread(target=_repeat, args=(*task, ended)) for task in tasks]
         for thread in threads:
             thread.start()
         try:
@@ -149,9 +149,9 @@ class Worker:
             self._membership.leave()
 
 
-def _repeat(chore: Callable[[], None], pause: float, ended: threading.Event) -> None:
+def _repeat(task: Callable[[], None], pause: float, ended: threading.Event) -> None:
     while not ended.wait(pause):
         try:
-            chore()
+            task()
         except Exception:
-            log.exception("chore_failed", chore=chore.__name__)
+            log.exception("task_failed", task=task.__name__)

@@ -7,9 +7,9 @@ from belated.snapshots.transport import Transport, new_label
 from belated.store.db.database import Database
 from belated.store.state import leases
 from belated.store.state.bandits import Progress
-from belated.store.state.leases import Effort, Lease, LeaseLost
+from belated.store.state.leases import Lease, LeaseLost, TrainingStats
 
-_SPARE_SECONDS = 2  # between two snapshots that have to go through the database
+_FALLBACK_SECONDS = 2  # between two snapshots that have to go through the database
 
 
 class Publisher:
@@ -17,34 +17,34 @@ class Publisher:
         self, database: Database, transport: Transport, lease: Lease, served: Progress
     ) -> None:
         self._database, self._transport, self._lease = database, transport, lease
-        self.served, self.effort = served, Effort()
-        self._spare_version = 0  # which needs no snapshot
-        self._next_spare = 0.0
+        self.served, self.stats = served, TrainingStats()
+        self._fallback_version = 0  # which needs no snapshot
+        self._next_fallback = 0.0
 
     def publish(
         self, position: int, version: int, pack: Callable[[], bytes], *, urgent: bool
     ) -> None:
         """Unless it is `urgent`, it may be put off, which leaves `served` as it was."""
-        if self._is_within_reach(version):
+        if self._is_available(version):
             self._report(Progress(position, version, self.served.label))
-        elif urgent or time.monotonic() >= self._next_spare:
+        elif urgent or time.monotonic() >= self._next_fallback:
             self._deliver(position, version, pack(), keep_from=self.served.model_version)
 
     def replace_all(self, position: int, version: int, snapshot: bytes) -> None:
         """Publishes, and leaves no older snapshot anywhere."""
         with self._database.write() as connection:
             leases.hold(connection, self._lease)
-            leases.drop_spare(connection, self._lease.bandit_id)
-        self._spare_version = 0
+            leases.drop_fallback(connection, self._lease.bandit_id)
+        self._fallback_version = 0
         self._database.scrub()
         self._deliver(position, version, snapshot, keep_from=version)
 
-    def _is_within_reach(self, version: int) -> bool:
+    def _is_available(self, version: int) -> bool:
         if version != self.served.model_version:
             return False
         if label := self.served.label:
             return self._transport.has(self._lease.bandit_id, label)
-        return version == self._spare_version
+        return version == self._fallback_version
 
     def _deliver(self, position: int, version: int, snapshot: bytes, keep_from: int) -> None:
         bandit_id, label = self._lease.bandit_id, new_label(version)
@@ -55,13 +55,15 @@ class Publisher:
                 self._transport.drop(bandit_id, label)
                 raise
         else:
-            self._next_spare = time.monotonic() + _SPARE_SECONDS
-            self._report(Progress(position, version, None), spare=snapshot)
-            self._spare_version = version
+            self._next_fallback = time.monotonic() + _FALLBACK_SECONDS
+            self._report(Progress(position, version, None), fallback=snapshot)
+            self._fallback_version = version
 
-    def _report(self, progress: Progress, spare: bytes | None = None) -> None:
+    def _report(self, progress: Progress, fallback: bytes | None = None) -> None:
         with self._database.write() as connection:
-            leases.report(connection, self._lease, progress, self.effort)
-            if spare:
-                leases.keep_spare(connection, self._lease.bandit_id, progress.model_version, spare)
-        self.served, self.effort.training_seconds = progress, 0
+            leases.report(connection, self._lease, progress, self.stats)
+            if fallback:
+                leases.save_fallback(
+                    connection, self._lease.bandit_id, progress.model_version, fallback
+                )
+        self.served, self.stats.training_seconds = progress, 0

@@ -151,7 +151,7 @@ def test_a_quicker_arm_is_no_lift(database):
 
 def test_a_long_log_is_scanned_by_the_learner_and_a_short_one_by_each_reader(database):
     def waiting():
-        lift = lift_cache.at_hand(database, current(database))
+        lift = lift_cache.if_cheap(database, current(database))
         return lift and lift["waiting_decisions"]
 
     bandit = new_bandit(database, **SETTINGS)

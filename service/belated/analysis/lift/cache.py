@@ -2,19 +2,23 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 from belated.analysis.lift.measure import Lift, control_share, measure
 from belated.domain.errors import Unavailable
-from belated.snapshots.archive import UnreadableArchive, pack, unpack
+from belated.snapshots.archive import pack
 from belated.store.db.database import Database
 from belated.store.reports import lifts
+from belated.store.state import damage
 from belated.store.state.bandits import StoredBandit
 
 _ROWS_OF_A_CHEAP_SCAN = 5_000
 
 
 @dataclass
-class _Stored:
+class StoredLift:
+    archive_kind: ClassVar[str] = "lift"
+
     revision: int  # of the settings that it was measured under
     lift: Lift
 
@@ -26,25 +30,29 @@ def is_costly(bandit: StoredBandit) -> bool:
 
 
 def current(database: Database, bandit: StoredBandit) -> Lift:
-    return at_hand(database, bandit) or renew(database, bandit)
+    return if_cheap(database, bandit) or renew(database, bandit)
 
 
-def at_hand(database: Database, bandit: StoredBandit) -> Lift | None:
+def if_cheap(database: Database, bandit: StoredBandit) -> Lift | None:
     """None if it would take a long scan."""
-    with database.read() as connection:
-        if not is_costly(bandit):
-            return measure(connection, bandit)
-        data = lifts.load(connection, bandit.id)
-    with suppress(UnreadableArchive):
-        if data and (stored := unpack(_Stored, data)).revision == bandit.revision:
-            return stored.lift
-    return None
+    if not is_costly(bandit):
+        return renew(database, bandit)
+    stored = _load(database, bandit)
+    return stored.lift if stored and stored.revision == bandit.revision else None
 
 
 def renew(database: Database, bandit: StoredBandit) -> Lift:
     with database.read() as connection:
         lift = measure(connection, bandit)
     if is_costly(bandit):
-        with suppress(Unavailable), database.write() as connection:
-            lifts.save(connection, bandit.id, pack(_Stored(bandit.revision, lift)))
+        with suppress(Unavailable):
+            _load(database, bandit)  # so that one that is unreadable is not lost
+            with database.write() as connection:
+                lifts.save(connection, bandit.id, pack(StoredLift(bandit.revision, lift)))
     return lift
+
+
+def _load(database: Database, bandit: StoredBandit) -> StoredLift | None:
+    with database.read() as connection:
+        data = lifts.load(connection, bandit.id)
+    return damage.unpack_or_set_aside(database, bandit.id, "lift", StoredLift, data)

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
-from belated.analysis.lift.statistics import Estimate, Group, Verdict, compare
+from belated.analysis.lift.statistics import Estimate, Group, LiftVerdict, compare
 from belated.domain.settings import Settings
 from belated.store.reports import lifts
 from belated.store.state.bandits import StoredBandit
@@ -21,7 +21,7 @@ class GroupRecord(TypedDict):
 
 
 class Lift(TypedDict):
-    verdict: Verdict | Literal["no_control_group"]
+    verdict: LiftVerdict | Literal["no_control_group"]
     unit: Literal["subject", "decision"]
     bandit: GroupRecord
     control: GroupRecord

@@ -14,11 +14,11 @@ from typing_extensions import TypedDict
 
 from belated.domain.arrays import Array
 
-Verdict = Literal["too_little_data", "unclear", "better", "worse"]
+LiftVerdict = Literal["too_little_data", "unclear", "better", "worse"]
 
 _ALPHA = 0.05
-_MIXTURE = 8.2 / 500  # tightest at 500 telling outcomes, and cautious while they are few
-_LEAST_UNITS, _LEAST_TELLING = 30, 10  # in the smaller group
+_MIXTURE = 8.2 / 500  # tightest at 500 informative outcomes, and cautious while they are few
+_MIN_UNITS, _MIN_INFORMATIVE = 30, 10  # in the smaller group
 _ROUNDING = 1e-12
 _GROWTHS = np.geomspace(1.1, 100, 100)
 
@@ -50,7 +50,7 @@ class Estimate(TypedDict):
 
 @dataclass(frozen=True)
 class Comparison:
-    verdict: Verdict
+    verdict: LiftVerdict
     difference: Estimate | None = None
     percent: Estimate | None = None
     more_units: int | None = None  # for a first interval, or else
@@ -61,14 +61,14 @@ def compare(bandit: Group, control: Group, decisions: int, share: float) -> Comp
     """`decisions` were made for the two groups' units, of which `share` go to the control."""
     both = Group(np.append(bandit.values, control.values), np.append(bandit.counts, control.counts))
     smaller = min(bandit.size, control.size)
-    telling = _unusual(both) * min(share, 1 - share)
-    if smaller < _LEAST_UNITS or telling < _LEAST_TELLING:
+    informative = _unusual(both) * min(share, 1 - share)
+    if smaller < _MIN_UNITS or informative < _MIN_INFORMATIVE:
         return Comparison("too_little_data", more_units=_until_enough(both, smaller, share))
 
     # A small group that has yet to meet a large reward looks both poor and steady.
     variances = [max(each.variance, both.variance) / each.size for each in (bandit, control)]
     # Totals go on moving when no new subject comes, so their decisions move the boundary too.
-    evidence = telling * decisions / both.size
+    evidence = informative * decisions / both.size
     errors, error = float(_boundary(evidence)), math.sqrt(sum(variances))
     gain, margin = bandit.mean - control.mean, errors * error
     difference: Estimate = {"estimate": gain, "interval": [gain - margin, gain + margin]}
@@ -98,22 +98,19 @@ def _unusual(group: Group) -> int:
 
 def _until_enough(both: Group, smaller: int, share: float) -> int:
     least_share = min(share, 1 - share)
-    for_units = (_LEAST_UNITS - smaller) / least_share
-    for_telling = both.size * (_LEAST_TELLING / least_share / max(_unusual(both), 1) - 1)
-    return _roughly(max(for_units, for_telling))
+    for_units = (_MIN_UNITS - smaller) / least_share
+    for_informative = both.size * (_MIN_INFORMATIVE / least_share / max(_unusual(both), 1) - 1)
+    return _roughly(max(for_units, for_informative))
 
 
 def _percent(
-    bandit: float, control: float, bandit_doubt: float, control_doubt: float
+    bandit: float, control: float, bandit_margin_squared: float, control_margin_squared: float
 ) -> Estimate | None:
-    """Fieller's interval, which excludes 0 just when the difference's does.
-
-    A doubt is the square of a mean's margin.
-    """
-    room = control**2 - control_doubt
+    """Fieller's interval, which excludes 0 just when the difference's does."""
+    room = control**2 - control_margin_squared
     if control <= 0 or room <= 0:
         return None
-    spread = math.sqrt(bandit**2 * control_doubt + room * bandit_doubt)
+    spread = math.sqrt(bandit**2 * control_margin_squared + room * bandit_margin_squared)
     ends = [100 * ((bandit * control + side) / room - 1) for side in (-spread, spread)]
     return {"estimate": 100 * (bandit / control - 1), "interval": ends}
 

@@ -139,7 +139,7 @@ async def delete_bandit(request: Request, name: Name) -> None:
 
     def retire(db: Connection) -> int:
         bandit_id = bandits.get_locked(db, name).id
-        deletion.retire(db, bandit_id)
+        deletion.soft_delete(db, bandit_id)
         return bandit_id
 
     bandit_id = await service.database.writing(retire)

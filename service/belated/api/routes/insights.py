@@ -57,7 +57,7 @@ async def get_findings(request: Request, name: Name) -> Response:
     """What looks wrong, and what to do about it."""
     service = service_of(request)
     bandit = await service.bandits.require(name)
-    found = await service.database.reading(lambda db: findings.examine(db, bandit, service.config))
+    found = await service.database.reading(lambda db: findings.diagnose(db, bandit, service.config))
     return respond({"findings": found})
 
 

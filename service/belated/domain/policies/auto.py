@@ -14,7 +14,7 @@ class Auto(Learned):
     name: Literal["auto"] = "auto"
 
     @property
-    def can_hurry(self) -> bool:
+    def can_defer_refits(self) -> bool:
         return True
 
     def rule(self) -> Thompson:

@@ -35,7 +35,7 @@ class Learned(Input):
         return False
 
     @property
-    def can_hurry(self) -> bool:
+    def can_defer_refits(self) -> bool:
         """Whether the model stays sound while refits are put off."""
         return False
 

@@ -68,11 +68,11 @@ class Target:
         with self._database.write() as connection:
             bandit = self.locked(connection)
             if through and through > (bandit.complete_through or 0):
-                bandits.mark(connection, bandit.id, "complete", repr(through))
-                bandits.amend(connection, bandit, complete_through=through)
+                bandits.append_marker(connection, bandit.id, "complete", repr(through))
+                bandits.set_columns(connection, bandit, complete_through=through)
             if has_grown and not bandit.settings.replay:
                 # It tells the learner how long ago those rows were, and has the model published.
-                bandits.mark(connection, bandit.id, "sync")
+                bandits.append_marker(connection, bandit.id, "sync")
 
     def _create(self, connection: Connection) -> StoredBandit:
         if made_meanwhile := bandits.find(connection, self.name):
@@ -81,4 +81,4 @@ class Target:
             return made_meanwhile
         bandit = bandits.create(connection, self.name, self.settings, self._limits.max_bandits)
         periods = [[each.start, each.end] for each in self._header.left_out] if self._header else []
-        return bandits.amend(connection, bandit, left_out=canonical_json(periods))
+        return bandits.set_columns(connection, bandit, left_out=canonical_json(periods))

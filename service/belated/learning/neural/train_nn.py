@@ -10,7 +10,7 @@ from torch.optim.adam import adam
 
 from belated.domain.arrays import Array
 from belated.domain.policies.neural import Neural
-from belated.learning.lessons import Lesson
+from belated.learning.batches import TrainingBatch
 from belated.learning.neural import forward
 
 _AVERAGED_STEPS = 100
@@ -36,22 +36,22 @@ class Weights:
 
 
 def train_nn(
-    weights: Weights, lesson: Lesson, policy: Neural, steps: range, rng: np.random.Generator
+    weights: Weights, batch: TrainingBatch, policy: Neural, steps: range, rng: np.random.Generator
 ) -> Weights:
     """`steps` counts on from those that led to `weights`."""
     f = forward.paper if policy.network == "paper" else forward.shared
-    total = float(lesson.weights[lesson.memory.exposures > 0].sum())
+    total = float(batch.weights[batch.memory.exposures > 0].sum())
     divisor = total if policy.loss == "mean" else 1
     # In the shared network, the output weights hold the √m, and the others are left free to move.
-    pull = policy.regularization * (policy.width if policy.network == "paper" else 1) / divisor
+    penalty = policy.regularization * (policy.width if policy.network == "paper" else 1) / divisor
 
     theta = [tensor.requires_grad_() for tensor in _tensors(weights.current)]
     optimizer = _Adam(weights, steps.start) if policy.optimizer == "adam" else _Sgd(weights)
-    for rows, heads, e, y in _batches(lesson, policy, len(steps), total / divisor, rng):
+    for rows, heads, e, y in _minibatches(batch, policy, len(steps), total / divisor, rng):
         estimates = f(theta, rows, heads)
         gradients = list(torch.autograd.grad(estimates, theta, e * estimates.detach() - y))
         with torch.no_grad():
-            optimizer.step(theta, gradients, pull, policy.learning_rate)
+            optimizer.step(theta, gradients, penalty, policy.learning_rate)
     return optimizer.result(_arrays(theta))
 
 
@@ -59,9 +59,11 @@ class _Sgd:
     def __init__(self, weights: Weights) -> None:
         self._weights, self._initial = weights, _tensors(weights.initial)
 
-    def step(self, theta: list[Tensor], gradients: list[Tensor], pull: float, rate: float) -> None:
+    def step(
+        self, theta: list[Tensor], gradients: list[Tensor], penalty: float, rate: float
+    ) -> None:
         for now, start, gradient in zip(theta, self._initial, gradients, strict=True):
-            now.lerp_(start, rate * pull).sub_(gradient, alpha=rate)
+            now.lerp_(start, rate * penalty).sub_(gradient, alpha=rate)
 
     def result(self, theta: list[Array]) -> Weights:
         old = self._weights
@@ -75,9 +77,11 @@ class _Adam:
         self._counters = [torch.tensor(float(min(steps, 2**20))) for _ in weights.initial]
         self._steps = steps
 
-    def step(self, theta: list[Tensor], gradients: list[Tensor], pull: float, rate: float) -> None:
+    def step(
+        self, theta: list[Tensor], gradients: list[Tensor], penalty: float, rate: float
+    ) -> None:
         for now, start, gradient in zip(theta, self._initial, gradients, strict=True):
-            gradient.add_(now - start, alpha=pull)
+            gradient.add_(now - start, alpha=penalty)
         adam(
             theta, gradients, self._momentum, self._variance, [], self._counters,
             lr=rate, beta1=0.9, beta2=0.999, eps=1e-8,
@@ -93,22 +97,22 @@ class _Adam:
         return Weights(_arrays(self._initial), theta, *rest)
 
 
-def _batches(
-    lesson: Lesson, policy: Neural, count: int, mass: float, rng: np.random.Generator
+def _minibatches(
+    batch: TrainingBatch, policy: Neural, count: int, mass: float, rng: np.random.Generator
 ) -> Iterator[tuple[Tensor, ...]]:
     """Rows, heads, e and y, scaled so that each batch stands for `mass` rows of the whole."""
-    rows, size = lesson.memory, policy.batch_size
-    weights = lesson.weights * (rows.exposures > 0)
+    rows, size = batch.memory, policy.batch_size
+    weights = batch.weights * (rows.exposures > 0)
     revealed, bounds = np.flatnonzero(weights), np.cumsum(weights)
     inputs, heads = torch.from_numpy(rows.inputs), torch.from_numpy(rows.heads)
     for _ in range(count):
         if policy.optimizer == "sgd" and len(revealed) <= size:
-            batch, share = revealed, mass / bounds[-1]
+            chosen, share = revealed, mass / bounds[-1]
         else:
-            batch = np.searchsorted(bounds, rng.random(size) * bounds[-1], side="right")
-            share = mass / size / weights[batch]
-        e, y = (rows.exposures[batch] * share, rows.rewards[batch] * share)
-        index, amounts = torch.from_numpy(batch), torch.from_numpy(np.array([e, y], np.float32))
+            chosen = np.searchsorted(bounds, rng.random(size) * bounds[-1], side="right")
+            share = mass / size / weights[chosen]
+        e, y = (rows.exposures[chosen] * share, rows.rewards[chosen] * share)
+        index, amounts = torch.from_numpy(chosen), torch.from_numpy(np.array([e, y], np.float32))
         yield inputs.index_select(0, index), heads.index_select(0, index), amounts[0], amounts[1]
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from belated.domain.arrays import Array
 from belated.domain.policies.neural import Neural, Progress
 from belated.exploration.rules import Rule
-from belated.learning.heads import most_heads
-from belated.learning.lessons import Lesson, Relayout, Rows
+from belated.learning.batches import Relayout, Rows, TrainingBatch
+from belated.learning.heads import max_heads
 from belated.learning.neural.designs import DenseDesign, Design, empty_design, wants_full
-from belated.learning.neural.training import WORK_WHEN_ASKED_FOR, Training
+from belated.learning.neural.training import MAX_EXPLICIT_WORK, Training
 from belated.learning.trainer import Trainer
 from belated.models.neural import NeuralModel
 
@@ -35,25 +35,25 @@ class NeuralTrainer(Trainer):
     def policy(self) -> Neural:
         return self.training.policy
 
-    def most_heads(self, width: int) -> int:
+    def max_heads(self, width: int) -> int:
         units = self.policy.width
-        return most_heads(units * width if self.policy.network == "paper" else (units + 1) ** 2)
+        return max_heads(units * width if self.policy.network == "paper" else (units + 1) ** 2)
 
     def relayout(self, change: Relayout) -> None:
         self.training.relayout(change)
         self.design = empty_design(self.policy, self.training.weights.initial)
 
-    def learn(self, lesson: Lesson) -> None:
-        self.training.grow(lesson)
-        news, gains, initial = lesson.news, lesson.gains, self.training.weights.initial
+    def learn(self, batch: TrainingBatch) -> None:
+        self.training.grow(batch)
+        delta, gains, initial = batch.delta, batch.gains, self.training.weights.initial
         full = isinstance(self.design, DenseDesign) and not self.design.output_only
         if full and not wants_full(self.policy, initial):
             self.design = empty_design(self.policy, initial)
-            news, gains = lesson.memory, lesson.memory.exposures
+            delta, gains = batch.memory, batch.memory.exposures
         self.design.grow(initial)
-        self._update_design(news, gains)
-        self.training.train(lesson)
-        self.revealed = float(lesson.memory.exposures.sum())
+        self._update_design(delta, gains)
+        self.training.train(batch)
+        self.revealed = float(batch.memory.exposures.sum())
 
     def model(self) -> NeuralModel:
         return NeuralModel(self.training.served(), self.design.inverse())
@@ -68,7 +68,7 @@ class NeuralTrainer(Trainer):
         work = self.design.matrix.size if isinstance(self.design, DenseDesign) else size
         gained = np.flatnonzero(gains)
         # After a relayout every row is new. If that is too much work, a sample stands for them.
-        stride = max(math.ceil(len(gained) * work / WORK_WHEN_ASKED_FOR), 1)
+        stride = max(math.ceil(len(gained) * work / MAX_EXPLICIT_WORK), 1)
         network, gained = self.training.served(), gained[::stride]
         for start in range(0, len(gained), _ROWS_AT_ONCE):
             some = gained[start : start + _ROWS_AT_ONCE]

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from belated.domain.arrays import Array
 from belated.domain.policies.neural import MOST_STEPS, Neural
-from belated.learning.lessons import Lesson, Relayout, Rows
+from belated.learning.batches import Relayout, Rows, TrainingBatch
 from belated.learning.neural.initial import initial_weights
 from belated.learning.neural.train_nn import Weights, train_nn
 from belated.models.networks import Network, PaperNetwork, SharedNetwork
@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 
 _WARM_UP_STEPS = 8  # at least, in an update, while there are few rows
 _WARM_UP_ROWS = 64
-_MOST_STEPS_AT_ONCE = 1000
-_HASTE = 5  # A hurried update takes this many times fewer steps.
+_MAX_STEPS_AT_ONCE = 1000
+_DEFERRED_STEP_DIVISOR = 5  # An update that defers refits takes this many times fewer steps.
 _WORK = 10**10  # steps × batch size × parameters: about a second
-WORK_WHEN_ASKED_FOR = 20 * _WORK
+MAX_EXPLICIT_WORK = 20 * _WORK
 _PASSES_PER_STEP = 16
-_LARGEST_VALUE = 1e3
-_LARGEST_RESCALING = 10  # Past this, what the output layer knew is not worth carrying over.
+_MAX_VALUE = 1e3
+_MAX_RESCALING = 10  # Past this, what the output layer knew is not worth carrying over.
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Training:
     seed: int
     weights: Weights
     steps: int = 0
-    owed: int = 0  # steps that rewards have earned and no update has had time for
+    steps_due: int = 0  # steps that rewards have earned and no update has had time for
     latest_steps: int = 0  # J
 
     @classmethod
@@ -51,19 +51,19 @@ class Training:
             self.weights.current = self._rescaled(self.weights.current, change)
             self.weights.served = self._rescaled(self.weights.served, change)
 
-    def grow(self, lesson: Lesson) -> None:
-        if lesson.head_count > len(self.weights.initial[-1]):
-            self._move(np.arange(lesson.memory.inputs.shape[1]), np.arange(lesson.head_count))
+    def grow(self, batch: TrainingBatch) -> None:
+        if batch.head_count > len(self.weights.initial[-1]):
+            self._move(np.arange(batch.memory.inputs.shape[1]), np.arange(batch.head_count))
 
-    def train(self, lesson: Lesson) -> None:
-        self.latest_steps = self._step_count(lesson)
+    def train(self, batch: TrainingBatch) -> None:
+        self.latest_steps = self._step_count(batch)
         start, first = self.weights, self.steps
         if self.policy.start == "initial":
             start, first = Weights.at(self.weights.initial), 0
         rng = np.random.default_rng([self.seed, self.steps, 1])
-        trained = train_nn(start, lesson, self.policy, range(first, first + self.latest_steps), rng)
+        trained = train_nn(start, batch, self.policy, range(first, first + self.latest_steps), rng)
         self.steps += self.latest_steps
-        if self._is_sound(trained.current, lesson.memory):
+        if self._is_stable(trained.current, batch.memory):
             self.weights = trained
         else:
             log.warning("Training diverged, so the weights were kept. Lower the learning_rate")
@@ -72,27 +72,29 @@ class Training:
         kind = PaperNetwork if self.policy.network == "paper" else SharedNetwork
         return kind(weights)
 
-    def _is_sound(self, weights: list[Array], rows: Rows) -> bool:
+    def _is_stable(self, weights: list[Array], rows: Rows) -> bool:
         """Whether f and its gradient are of a size that Z can take, on the latest rows."""
         with np.errstate(all="ignore"):
             f, gradient = self._network(weights).evaluate(rows.inputs[-16:], rows.heads[-16:])
         values = [f, *(factors.inputs for factors in gradient), *weights]
-        return all(np.abs(array).max() < _LARGEST_VALUE for array in values)
+        return all(np.abs(array).max() < _MAX_VALUE for array in values)
 
-    def _step_count(self, lesson: Lesson) -> int:
+    def _step_count(self, batch: TrainingBatch) -> int:
         """J, within a budget of work, since other bandits wait for this learner."""
         policy = self.policy
-        work = policy.batch_size * policy.parameters(lesson.memory.inputs.shape[1], arms=1)
+        work = policy.batch_size * policy.parameters(batch.memory.inputs.shape[1], arms=1)
         work += _PASSES_PER_STEP * self.weights.initial[-1].size  # every head is updated
         if policy.steps is not None:
-            wanted = lesson.decisions if policy.steps == "t" else policy.steps
-            return max(min(wanted, MOST_STEPS, WORK_WHEN_ASKED_FOR // work), 1)
-        earned = math.ceil(policy.steps_per_reward * lesson.revealed)
-        fewest = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(lesson.memory), 1))
-        wanted = min(max(self.owed + earned, fewest), MOST_STEPS)
-        affordable = min(_MOST_STEPS_AT_ONCE, _WORK // work) // (_HASTE if lesson.hurried else 1)
+            wanted = batch.decisions if policy.steps == "t" else policy.steps
+            return max(min(wanted, MOST_STEPS, MAX_EXPLICIT_WORK // work), 1)
+        earned = math.ceil(policy.steps_per_reward * batch.revealed)
+        minimum = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(batch.memory), 1))
+        wanted = min(max(self.steps_due + earned, minimum), MOST_STEPS)
+        affordable = min(_MAX_STEPS_AT_ONCE, _WORK // work) // (
+            _DEFERRED_STEP_DIVISOR if batch.defer_refits else 1
+        )
         steps = max(min(wanted, affordable), 1)
-        self.owed = wanted - steps
+        self.steps_due = wanted - steps
         return steps
 
     def _move(self, columns: Array, heads: Array) -> None:
@@ -112,7 +114,7 @@ class Training:
         if self.policy.network == "paper":
             return weights
         *hidden, shared, own = weights
-        if max(change.stretch, abs(change.shift)) > _LARGEST_RESCALING:
+        if max(change.stretch, abs(change.shift)) > _MAX_RESCALING:
             return [*hidden, 0 * shared, 0 * own]
         shared = shared * change.stretch
         shared[-1] += change.shift

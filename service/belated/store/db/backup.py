@@ -55,11 +55,11 @@ def restore(file: Path, data_dir: Path) -> None:
 def _problem_with(file: Path) -> str | None:
     try:
         with closing(sqlite3.connect(file)) as connection:
-            [verdict] = connection.execute("PRAGMA integrity_check(1)").fetchone()
+            [result] = connection.execute("PRAGMA integrity_check(1)").fetchone()
             connection.execute("SELECT 1 FROM alembic_version, bandits, decisions LIMIT 0")
     except sqlite3.DatabaseError as error:
         return str(error)
-    return None if verdict == "ok" else verdict
+    return None if result == "ok" else result
 
 
 def move_durably(draft: Path, file: Path) -> None:

@@ -24,7 +24,7 @@ Job = Callable[[Connection], T]
 
 _ATTEMPTS = 4
 _DEADLOCK = "40P01"
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _THREADS = 4
 _QUICK_SECONDS = 0.05
 _SHARE_OF_SLOW_COMMITS = 0.1  # of the event loop's time, at most
@@ -89,6 +89,13 @@ class Database:
         """`transact`, in a thread."""
         return await self._in_thread(self._writers, lambda: self.transact(job, alone=alone))
 
+    def lock_for_upgrade(self, connection: Connection) -> None:
+        """Like `alone`, but an upgrade may take minutes, and other processes wait for it."""
+        if not self.is_embedded:
+            for limit in ("lock_timeout", "idle_in_transaction_session_timeout"):
+                connection.exec_driver_sql(f"SET LOCAL {limit} = '30min'")
+        self._backend.exclude_others(connection)
+
     def size(self) -> int:
         """In bytes."""
         with self.read() as connection:
@@ -130,10 +137,10 @@ class Database:
 
     async def _in_thread(self, threads: ThreadPoolExecutor, run: Callable[[], T]) -> T:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 return await asyncio.get_running_loop().run_in_executor(threads, run)
         except TimeoutError:
-            raise self._unavailable(f"no answer in {_PATIENCE_SECONDS} s") from None
+            raise self._unavailable(f"no answer in {_TIMEOUT_SECONDS} s") from None
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -8,6 +8,6 @@ from sqlalchemy import Connection, update
 from belated.store.db.tables import probes
 
 
-def write(connection: Connection, askers: Sequence[None]) -> Sequence[None]:
+def write(connection: Connection, requests: Sequence[None]) -> Sequence[None]:
     connection.execute(update(probes).values(time=time.time()))
-    return askers
+    return requests

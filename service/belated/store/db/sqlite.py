@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event
 
 from belated.store.db.prepared import Prepared
-from belated.store.db.write_lock import PATIENCE_SECONDS, POLL_SECONDS, WriteLock
+from belated.store.db.write_lock import POLL_SECONDS, TIMEOUT_SECONDS, WriteLock
 
 FILE_NAME = "belated.db"
 
@@ -19,7 +19,7 @@ _BEGIN = Prepared("BEGIN IMMEDIATE")
 class Sqlite:
     def __init__(self, data_dir: Path) -> None:
         url = URL.create("sqlite", database=str(data_dir / FILE_NAME))
-        options = {"timeout": PATIENCE_SECONDS, "isolation_level": None}
+        options = {"timeout": TIMEOUT_SECONDS, "isolation_level": None}
         self.engine = create_engine(
             url, connect_args=options, max_overflow=-1, hide_parameters=True
         )
@@ -53,7 +53,7 @@ class Sqlite:
             try:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
             finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * PATIENCE_SECONDS}")
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
 
     def let_others_write(self) -> None:
         time.sleep(2 * POLL_SECONDS)

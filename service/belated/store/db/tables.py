@@ -125,11 +125,12 @@ rewards = Table(
     Index("rewards_of_a_decision", "bandit_id", "decision_position", "position"),
 )
 
+# Markers: the rows of a log that are neither decisions nor rewards, such as a sync or a pause.
 marks = Table(
     "marks",
     metadata,
     *_log_key(),
-    Column("kind", Text, nullable=False),  # see bandits.MarkKind
+    Column("kind", Text, nullable=False),  # see bandits.MarkerKind
     Column("time", Double, nullable=False),
     Column("detail", Text),
     Column("decision_position", BigInteger),  # of an activation
@@ -203,7 +204,7 @@ summaries = Table(
 )
 
 # For API processes that the folder or Redis does not reach.
-spare_snapshots = Table(
+fallback_snapshots = Table(
     "spare_snapshots",
     metadata,
     Column("bandit_id", BigInteger, ForeignKey("bandits.id"), primary_key=True),
@@ -216,8 +217,10 @@ damage = Table(
     metadata,
     Column("bandit_id", BigInteger, ForeignKey("bandits.id"), primary_key=True),
     Column("kind", Text, primary_key=True),  # see damage.Kind
-    Column("key", BigInteger, primary_key=True),  # a position, a model version or a checkpoint's id
+    Column("key", BigInteger, primary_key=True),  # a position, version, checkpoint id or checksum
     Column("found_at", Double, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("data", LargeBinary),  # of a summary or a lift, whose own place is written again
 )
 
 # One row, which /readyz rewrites to prove that writes work.

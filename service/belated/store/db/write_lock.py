@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-PATIENCE_SECONDS = 5
+TIMEOUT_SECONDS = 5
 POLL_SECONDS = 0.001
 
 
@@ -29,7 +29,7 @@ class WriteLock:
             raise Busy
         try:
             self._file = self._file or self._path.open("a")
-            deadline = time.monotonic() + PATIENCE_SECONDS
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             while not _try_to_lock(self._file):
                 if not wait:
                     raise Busy

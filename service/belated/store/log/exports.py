@@ -33,7 +33,7 @@ def pages(
 ) -> Iterator[Page]:
     """The log as far as `bandit.head`, and of that the decisions made in [since, until)."""
     log = tables.decisions.c
-    query = WHOLE.add_columns(lifts.takes_part(bandit).label("in_lift"))
+    query = WHOLE.add_columns(lifts.in_experiment(bandit).label("in_lift"))
     query = query.where(log.bandit_id == bandit.id).order_by(log.position)
     if since is not None:
         query = query.where(log.decided_at >= since)

@@ -82,8 +82,8 @@ class _Commit:
             _insert(self._connection, self._by_name[name], credits)
         for name, through in self._complete_through.items():
             bandit = self._by_name[name].bandit
-            bandits.mark(self._connection, bandit.id, "complete", repr(through))
-            bandits.amend(self._connection, bandit, complete_through=through)
+            bandits.append_marker(self._connection, bandit.id, "complete", repr(through))
+            bandits.set_columns(self._connection, bandit, complete_through=through)
 
     def _credit_one(self, call: RewardBatch, request: RewardRequest) -> Receipt:
         with suppress(InvalidInput):  # Earlier rewards of this commit can have made it ambiguous.

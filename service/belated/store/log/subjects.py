@@ -87,6 +87,8 @@ def _erase_a_step(database: Database, bandit_id: int, subject: str) -> tuple[int
                 if are_numbers(row.number)
                 for slot in range(len(shown(row.arm, None, row.slots)) or 1)
             ]
-            position = bandits.mark(connection, bandit_id, "erase", canonical_json(numbers))
-            bandits.amend(connection, bandit, erased_at=position)
+            position = bandits.append_marker(
+                connection, bandit_id, "erase", canonical_json(numbers)
+            )
+            bandits.set_columns(connection, bandit, erased_at=position)
     return len(rows), erased_rewards

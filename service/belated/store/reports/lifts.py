@@ -43,7 +43,7 @@ def latest_time(connection: Connection, bandit_id: int) -> float:
 
 def waiting(connection: Connection, bandit: StoredBandit, cutoff: float) -> Row[int, int, float]:
     """Of the decisions after the cutoff: how many, how many have a subject, and the first time."""
-    later = takes_part(bandit) & (decisions.c.decided_at > cutoff)
+    later = in_experiment(bandit) & (decisions.c.decided_at > cutoff)
     figures = func.count(), func.count(decisions.c.subject), func.min(decisions.c.decided_at)
     return connection.execute(select(*figures).where(later)).one()
 
@@ -54,16 +54,16 @@ def earnings(connection: Connection, bandit: StoredBandit, cutoff: float) -> Seq
     A unit is a subject, or a decision that has none. Each row has `control`, `value`, and how many
     `units`, `subjects` and `decisions` it stands for.
     """
-    if (silence := bandit.settings.missing_reward) is None:
+    if (missing_reward := bandit.settings.missing_reward) is None:
         reported = _of_its_rewards(func.count() - func.count(rewards.c.previous_total))
         value = func.sum(_gain_over(0)) / func.nullif(func.sum(reported), 0)
     else:
-        if_silent = silence * _arms_seen(connection) if silence else 0
-        value = func.sum(if_silent + func.coalesce(_gain_over(silence), 0))
+        if_unrewarded = missing_reward * _arms_seen(connection) if missing_reward else 0
+        value = func.sum(if_unrewarded + func.coalesce(_gain_over(missing_reward), 0))
     control, subject = decisions.c["control", "subject"]
     unit = (
         select(control, subject, value.label("value"), func.count().label("decisions"))
-        .where(takes_part(bandit), decisions.c.decided_at <= cutoff)
+        .where(in_experiment(bandit), decisions.c.decided_at <= cutoff)
         .group_by(case((subject.is_(None), decisions.c.position)), subject, control)
         .subquery()
     )
@@ -76,7 +76,7 @@ def earnings(connection: Connection, bandit: StoredBandit, cutoff: float) -> Seq
     return [row for row in connection.execute(query) if row.value is not None]
 
 
-def takes_part(bandit: StoredBandit) -> ColumnElement[bool]:
+def in_experiment(bandit: StoredBandit) -> ColumnElement[bool]:
     return (
         (decisions.c.bandit_id == bandit.id)
         & (decisions.c.position > bandit.control_since)
@@ -86,9 +86,9 @@ def takes_part(bandit: StoredBandit) -> ColumnElement[bool]:
     )
 
 
-def _gain_over(silence: float) -> ScalarSelect[Any]:
-    """A decision's. The first reward of each slot takes the place of its silence."""
-    before = func.coalesce(rewards.c.previous_total, silence)
+def _gain_over(missing_reward: float) -> ScalarSelect[Any]:
+    """A decision's. The first reward of each slot takes the place of `missing_reward`."""
+    before = func.coalesce(rewards.c.previous_total, missing_reward)
     return _of_its_rewards(func.sum(rewards.c.total - before))
 
 

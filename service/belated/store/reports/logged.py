@@ -75,7 +75,7 @@ def earliest_time(connection: Connection, bandit: StoredBandit) -> float | None:
 
 
 def completions(connection: Connection, bandit: StoredBandit) -> list[LoggedMark]:
-    """Each is timed by the decision after it, since a mark's own time is not that of a replay."""
+    """Each is timed by the decision after it, since a marker's own time is not that of a replay."""
     is_next = (decisions.c.position > marks.c.position) & decisions.c.imported_at.is_(None)
     next_time = _first_time(bandit).where(is_next).scalar_subquery()
     its_marks = select(marks.c.detail, next_time).filter_by(bandit_id=bandit.id, kind="complete")
@@ -106,12 +106,12 @@ def _rewards(connection: Connection, bandit_id: int, first: int, last: int) -> _
 
 
 def _slate(row: Row[Any], paid: _Rewards) -> list[LoggedDecision]:
-    """Nothing if it is damaged. Only the policy's first slot has chances to be judged by."""
+    """Nothing if it is damaged. Only the policy's first slot has logged probabilities."""
     chosen = shown(row.arm, row.estimate, row.slots)
     if not is_sound_decision(row.decided_at, chosen, row.context, row.arms):
         return []
     try:
-        ranking = {arm: float(chance) for arm, chance, _ in orjson.loads(row.ranking)}
+        ranking = {arm: float(probability) for arm, probability, _ in orjson.loads(row.ranking)}
         arms = offered(row.arms)
         only_teaches = row.control or (
             row.imported_at is not None and not is_complete_distribution(ranking, arms)

@@ -18,7 +18,7 @@ from belated.store.log.events import DECIDED, showings
 from belated.store.state.damage import are_numbers, shown
 
 # The arm, its number, the time, and whether it explored, is settled and was imported.
-Choice = tuple[str, int, float, bool, bool, bool]
+DecisionRow = tuple[str, int, float, bool, bool, bool]
 
 _BYTES_OF_RECENT_DECISIONS = 4 * 2**20
 _ORIGIN = decisions.c.settled, decisions.c.imported_at.is_not(None)
@@ -38,7 +38,9 @@ def save(connection: Connection, bandit_id: int, position: int, data: bytes) -> 
     connection.execute(this.values(position=position, data=data))
 
 
-def choices(connection: Connection, bandit_id: int, after: int, until: int) -> list[Choice]:
+def decision_rows(
+    connection: Connection, bandit_id: int, after: int, until: int
+) -> list[DecisionRow]:
     """Of decisions that were made, or if deferred were seen, between two positions."""
     columns = select(*decisions.c["arm", "slots", "number", "decided_at", "explored"], *_ORIGIN)
     made = columns.where(_between(decisions, bandit_id, after, until), ~decisions.c.deferred)
@@ -52,7 +54,7 @@ def choices(connection: Connection, bandit_id: int, after: int, until: int) -> l
     ]
 
 
-def payments(
+def reward_rows(
     connection: Connection, bandit_id: int, after: int, until: int
 ) -> list[tuple[Any, ...]]:
     """Rows of the arm, its number, the decision's time, the reward's columns and `_ORIGIN`."""

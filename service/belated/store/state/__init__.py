@@ -1,1 +1,4 @@
-"""What is stored beside the log: bandits, leases and checkpoints."""
+"""What is stored beside the log: bandits, learners, leases, checkpoints and records of damage.
+
+It may import `store.db`, and what `store` may.
+"""

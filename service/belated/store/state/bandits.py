@@ -18,7 +18,7 @@ from belated.domain.validation import echo
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import bandits, leases, marks, summaries
 
-MarkKind = Literal[
+MarkerKind = Literal[
     "settings", "sync", "takeover", "pause", "resume", "rollback", "rebuild", "complete", "erase"
 ]
 
@@ -137,14 +137,14 @@ def create(connection: Connection, name: str, settings: Settings, most: int) -> 
     bandit_id = connection.execute(insert(bandits).returning(bandits.c.id), row).scalar_one()
     for table in (leases, summaries):
         connection.execute(insert(table), {"bandit_id": bandit_id, "position": head})
-    mark(connection, bandit_id, "settings", document)
+    append_marker(connection, bandit_id, "settings", document)
     return get(connection, name)
 
 
 def change(connection: Connection, bandit: StoredBandit, settings: Settings) -> StoredBandit:
     settings = settings.seeded(bandit.settings.seed)
     document = settings.model_dump_json()
-    position = mark(connection, bandit.id, "settings", document)
+    position = append_marker(connection, bandit.id, "settings", document)
     since = bandit.model_since if settings.learns_like(bandit.settings) else position
     grouped_since = bandit.control_since if settings.groups_like(bandit.settings) else position
     places: dict[str, Any] = {
@@ -157,13 +157,15 @@ def change(connection: Connection, bandit: StoredBandit, settings: Settings) -> 
     return replace(bandit, settings=settings, head=position, **places)
 
 
-def amend(connection: Connection, bandit: StoredBandit, **columns: Any) -> StoredBandit:
+def set_columns(connection: Connection, bandit: StoredBandit, **columns: Any) -> StoredBandit:
     connection.execute(update(bandits).where(bandits.c.id == bandit.id).values(columns))
     return get(connection, bandit.name)
 
 
-def mark(connection: Connection, bandit_id: int, kind: MarkKind, detail: str | None = None) -> int:
-    """Appends a mark to the log of a bandit that is locked, and returns its position."""
+def append_marker(
+    connection: Connection, bandit_id: int, kind: MarkerKind, detail: str | None = None
+) -> int:
+    """Appends a marker to the log of a bandit that is locked, and returns its position."""
     position = advance(connection, bandit_id, rows=1).head + 1
     row = {"kind": kind, "time": time.time(), "detail": detail}
     connection.execute(insert(marks), {"bandit_id": bandit_id, "position": position, **row})

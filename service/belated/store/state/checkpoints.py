@@ -4,11 +4,11 @@ They are written and removed a part at a time, so that no decision waits long fo
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from belated.store.db.database import Database
 from belated.store.db.tables import checkpoint_parts, checkpoints, damage
@@ -34,11 +34,10 @@ class Checkpoint:
 
 def newest_first(connection: Connection, bandit_id: int) -> list[Checkpoint]:
     """Those that are whole, as far as anyone knows."""
-    damaged = select(damage.c.key).filter_by(bandit_id=bandit_id, kind="checkpoint")
     query = (
         select(*checkpoints.c["id", "created_at", "position", "model_version"])
         .where(checkpoints.c.bandit_id == bandit_id, checkpoints.c.complete)
-        .where(checkpoints.c.id.not_in(damaged))
+        .where(checkpoints.c.id.not_in(_damaged(bandit_id)))
         .order_by(checkpoints.c.id.desc())
     )
     return [Checkpoint(*row) for row in connection.execute(query)]
@@ -80,26 +79,41 @@ def save(
         checkpoint_id = connection.execute(new, row | {"created_at": time.time()}).scalar_one()
     # Before the new one is written, so that failed attempts cannot pile up on a full disk.
     remove_discarded(database, lease.bandit_id, before=checkpoint_id)
-    new_part = insert(checkpoint_parts).values(checkpoint_id=checkpoint_id)
     for content, data in contents.items():
-        for start in range(0, len(data), _PART_BYTES):
-            part = {"content": content, "start": start, "data": data[start : start + _PART_BYTES]}
+        for part in _parts(checkpoint_id, content, data):
             with database.write() as connection:
                 leases.hold(connection, lease)
-                connection.execute(new_part, part)
+                connection.execute(insert(checkpoint_parts), part)
             database.let_others_write()
     with database.write() as connection:
         leases.hold(connection, lease, saved_position=position)
         connection.execute(update(checkpoints).filter_by(id=checkpoint_id).values(complete=True))
         saved = newest_first(connection, lease.bandit_id)
         kept = _worth_keeping([each for each in saved if each.position >= min(keep_from, position)])
-        discard(connection, lease.bandit_id, keeping=kept)
+        discard(connection, lease.bandit_id, kept, keep_damaged_from=min(keep_from, position))
     remove_discarded(database, lease.bandit_id, before=checkpoint_id)
 
 
-def discard(connection: Connection, bandit_id: int, keeping: Collection[Checkpoint] = ()) -> None:
-    """Makes them unreadable at once. `remove_discarded` frees their room."""
-    others = checkpoints.c.id.not_in([checkpoint.id for checkpoint in keeping])
+def rewrite(connection: Connection, checkpoint: Checkpoint, content: Content, data: bytes) -> None:
+    """For an upgrade, which needs no lease and holds up everyone anyway."""
+    old = delete(checkpoint_parts).filter_by(checkpoint_id=checkpoint.id, content=content)
+    connection.execute(old)
+    connection.execute(insert(checkpoint_parts), list(_parts(checkpoint.id, content, data)))
+
+
+def discard(
+    connection: Connection,
+    bandit_id: int,
+    keeping: Collection[Checkpoint] = (),
+    keep_damaged_from: int = 2**62,
+) -> None:
+    """Hides the others at once. `remove_discarded` frees their room.
+
+    A damaged one may be the only copy of a model, so it stays unless it holds an erased subject.
+    """
+    others = checkpoints.c.id.not_in([checkpoint.id for checkpoint in keeping]) & (
+        checkpoints.c.id.not_in(_damaged(bandit_id)) | (checkpoints.c.position < keep_damaged_from)
+    )
     connection.execute(
         update(checkpoints).filter_by(bandit_id=bandit_id).where(others).values(complete=False)
     )
@@ -109,10 +123,20 @@ def remove_discarded(database: Database, bandit_id: int, before: int = 2**62) ->
     """Also those that a crash left unfinished. One with a later id may be being written."""
     query = select(checkpoints.c.id).filter_by(bandit_id=bandit_id, complete=False)
     with database.read() as connection:
-        doomed = connection.scalars(query.where(checkpoints.c.id < before)).all()
-    for checkpoint_id in doomed:
+        discarded = connection.scalars(query.where(checkpoints.c.id < before)).all()
+    for checkpoint_id in discarded:
         while _remove_a_part(database, checkpoint_id):
             database.let_others_write()
+
+
+def _damaged(bandit_id: int) -> Select[Any]:
+    return select(damage.c.key).filter_by(bandit_id=bandit_id, kind="checkpoint")
+
+
+def _parts(checkpoint_id: int, content: Content, data: bytes) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(data), _PART_BYTES):
+        part = data[start : start + _PART_BYTES]
+        yield {"checkpoint_id": checkpoint_id, "content": content, "start": start, "data": part}
 
 
 def _worth_keeping(newest: list[Checkpoint]) -> set[Checkpoint]:

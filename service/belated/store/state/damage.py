@@ -1,21 +1,24 @@
-"""What could not be read. It is left where it is, passed over, and counted here."""
+"""What could not be read. It is kept, passed over, and counted here."""
 
 import math
 import time
-from typing import Any, Literal, get_args
+import zlib
+from typing import Any, Literal, TypeVar, get_args
 
 import orjson
 import structlog
 from sqlalchemy import Connection, func, insert, select
 
 from belated.domain.arms import offered
+from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.store.db.database import Database
 from belated.store.db.tables import damage
 from belated.store.state import bandits
 
 log = structlog.get_logger(__name__)
 
-Kind = Literal["log_row", "snapshot", "checkpoint"]
+Kind = Literal["log_row", "snapshot", "checkpoint", "summary", "lift"]
+T = TypeVar("T")
 
 
 def are_numbers(*values: Any) -> bool:
@@ -43,14 +46,30 @@ def is_sound_decision(
     return is_text and bool(chosen) and are_numbers(time)
 
 
-def record(database: Database, bandit_id: int, kind: Kind, key: int) -> None:
+def record(
+    database: Database, bandit_id: int, kind: Kind, key: int, cause: str, data: bytes | None = None
+) -> None:
     """Counts it once, however many processes find it, and however often."""
     found = {"bandit_id": bandit_id, "kind": kind, "key": key}
     with database.write() as connection:
         is_live = bandits.lock(connection, [bandit_id])
         if is_live and not connection.execute(select(damage).filter_by(**found)).first():
-            connection.execute(insert(damage), found | {"found_at": time.time()})
-            log.error("damage_set_aside", **found)
+            details = {"found_at": time.time(), "cause": cause, "data": data}
+            connection.execute(insert(damage), found | details)
+            log.error("damage_set_aside", **found, cause=cause)
+
+
+def unpack_or_set_aside(
+    database: Database, bandit_id: int, kind: Kind, cls: type[T], data: bytes | None
+) -> T | None:
+    """For an archive that is about to be overwritten. If it is unreadable, a copy is kept."""
+    if data is None:
+        return None
+    try:
+        return unpack(cls, data)
+    except UnreadableArchive as error:
+        record(database, bandit_id, kind, zlib.crc32(data), str(error), data)
+        return None
 
 
 def counts(connection: Connection, bandit_id: int) -> dict[Kind, int]:

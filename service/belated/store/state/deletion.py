@@ -7,10 +7,10 @@ from belated.store.db.tables import (
     bandits,
     damage,
     decisions,
+    fallback_snapshots,
     leases,
     marks,
     rewards,
-    spare_snapshots,
     summaries,
 )
 from belated.store.state import checkpoints
@@ -18,9 +18,9 @@ from belated.store.state import checkpoints
 _ROWS_PER_STEP = 1_000
 
 
-def retire(connection: Connection, bandit_id: int) -> None:
+def soft_delete(connection: Connection, bandit_id: int) -> None:
     connection.execute(update(bandits).filter_by(id=bandit_id).values(deleted=True, settings="{}"))
-    for table in (leases, spare_snapshots, summaries, damage):
+    for table in (leases, fallback_snapshots, summaries, damage):
         connection.execute(delete(table).filter_by(bandit_id=bandit_id))
     checkpoints.discard(connection, bandit_id)
 
@@ -45,6 +45,6 @@ def purge_a_step(database: Database, bandit_id: int) -> bool:
 
 def unfinished(connection: Connection) -> list[int]:
     """The deleted bandits that still have rows."""
-    # Every log has a mark, and marks go last.
+    # Every log has a marker, and markers go last.
     leftovers = select(marks.c.position).where(marks.c.bandit_id == bandits.c.id).exists()
     return list(connection.scalars(select(bandits.c.id).where(bandits.c.deleted, leftovers)))

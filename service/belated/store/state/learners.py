@@ -15,25 +15,25 @@ def join(connection: Connection, name: str, *, replacing: bool) -> int:
     return connection.execute(new, {"name": name, "seen_at": time.time()}).scalar_one()
 
 
-def beat(connection: Connection, learner_id: int) -> bool:
+def heartbeat(connection: Connection, learner_id: int) -> bool:
     """Returns whether it is still a member."""
     this = update(learners).filter_by(id=learner_id)
-    beaten = this.values(beat=learners.c.beat + 1, seen_at=time.time())
-    return connection.execute(beaten).rowcount > 0
+    counted = this.values(beat=learners.c.beat + 1, seen_at=time.time())
+    return connection.execute(counted).rowcount > 0
 
 
-def beats(connection: Connection) -> dict[int, int]:
+def heartbeats(connection: Connection) -> dict[int, int]:
     return {row.id: row.beat for row in connection.execute(select(learners))}
 
 
 def count_alive(connection: Connection, lease_seconds: float) -> int:
-    """Nobody expels the last learner to die, so its row says nothing."""
+    """Nobody evicts the last learner to die, so its row says nothing."""
     recently = learners.c.seen_at > time.time() - 2 * lease_seconds
     return connection.execute(select(func.count()).where(recently)).scalar_one()
 
 
-def expel(connection: Connection, learner_id: int, last_beat: int) -> None:
-    """Frees its leases, unless it has beaten since."""
+def evict(connection: Connection, learner_id: int, last_beat: int) -> None:
+    """Frees its leases, unless it has sent a heartbeat since."""
     connection.execute(delete(learners).filter_by(id=learner_id, beat=last_beat))
 
 

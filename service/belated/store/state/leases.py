@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, case, delete, insert, select, update
 
-from belated.store.db.tables import bandits, learners, leases, spare_snapshots
+from belated.store.db.tables import bandits, fallback_snapshots, learners, leases
 from belated.store.state.bandits import Progress
 
 
@@ -24,7 +24,7 @@ class Lease:
 
 
 @dataclass
-class Effort:
+class TrainingStats:
     """How learning has gone since the last report."""
 
     training_seconds: float = 0
@@ -71,16 +71,16 @@ def hold(connection: Connection, lease: Lease, **columns: Any) -> None:
         raise LeaseLost
 
 
-def report(connection: Connection, lease: Lease, progress: Progress, effort: Effort) -> None:
+def report(connection: Connection, lease: Lease, progress: Progress, stats: TrainingStats) -> None:
     is_new = leases.c.model_version != progress.model_version
     hold(
         connection,
         lease,
         **asdict(progress),
         trained_at=case((is_new, time.time()), else_=leases.c.trained_at),
-        training_seconds=leases.c.training_seconds + effort.training_seconds,
-        prediction_error=effort.prediction_error,
-        sample_share=effort.sample_share,
+        training_seconds=leases.c.training_seconds + stats.training_seconds,
+        prediction_error=stats.prediction_error,
+        sample_share=stats.sample_share,
     )
 
 
@@ -93,21 +93,21 @@ def revoke(connection: Connection, bandit_id: int, **columns: Any) -> None:
     connection.execute(this.values(learner_id=None, fence=leases.c.fence + 1, **columns))
 
 
-def keep_spare(connection: Connection, bandit_id: int, version: int, snapshot: bytes) -> None:
+def save_fallback(connection: Connection, bandit_id: int, version: int, snapshot: bytes) -> None:
     """Only for whoever holds or has just revoked the lease."""
-    drop_spare(connection, bandit_id)
+    drop_fallback(connection, bandit_id)
     row = {"bandit_id": bandit_id, "model_version": version, "data": snapshot}
-    connection.execute(insert(spare_snapshots), row)
+    connection.execute(insert(fallback_snapshots), row)
 
 
-def drop_spare(connection: Connection, bandit_id: int) -> None:
-    connection.execute(delete(spare_snapshots).filter_by(bandit_id=bandit_id))
+def drop_fallback(connection: Connection, bandit_id: int) -> None:
+    connection.execute(delete(fallback_snapshots).filter_by(bandit_id=bandit_id))
 
 
-def spare_version(connection: Connection, bandit_id: int) -> int:
-    query = select(spare_snapshots.c.model_version).filter_by(bandit_id=bandit_id)
+def fallback_version(connection: Connection, bandit_id: int) -> int:
+    query = select(fallback_snapshots.c.model_version).filter_by(bandit_id=bandit_id)
     return connection.scalar(query) or 0
 
 
-def load_spare(connection: Connection, bandit_id: int) -> bytes | None:
-    return connection.scalar(select(spare_snapshots.c.data).filter_by(bandit_id=bandit_id))
+def load_fallback(connection: Connection, bandit_id: int) -> bytes | None:
+    return connection.scalar(select(fallback_snapshots.c.data).filter_by(bandit_id=bandit_id))

@@ -1,6 +1,6 @@
 """What an operator can do to a bandit's learning. The routes and the commands both come here.
 
-Each takes a transaction, and leaves a mark in the bandit's log.
+Each takes a transaction, and leaves a marker in the bandit's log.
 """
 
 from dataclasses import replace
@@ -32,7 +32,7 @@ class Period(Input):
 
 class Rebuild(Input):
     leave_out: Annotated[list[Period], Field(max_length=100)] | None = None
-    """Periods whose decisions and rewards teach nothing. They replace those given before."""
+    """Periods whose decisions and rewards are not learned from. They replace those given before."""
 
 
 class Rollback(Input):
@@ -42,15 +42,15 @@ class Rollback(Input):
 
 def pause(connection: Connection, name: str) -> StoredBandit:
     bandit = bandits.get_locked(connection, name)
-    bandits.mark(connection, bandit.id, "pause")
+    bandits.append_marker(connection, bandit.id, "pause")
     leases.revoke(connection, bandit.id)
-    return bandits.amend(connection, bandit, paused=True)
+    return bandits.set_columns(connection, bandit, paused=True)
 
 
 def resume(connection: Connection, name: str) -> StoredBandit:
     bandit = bandits.get_locked(connection, name)
-    bandits.mark(connection, bandit.id, "resume")
-    return bandits.amend(connection, bandit, paused=False)
+    bandits.append_marker(connection, bandit.id, "resume")
+    return bandits.set_columns(connection, bandit, paused=False)
 
 
 def roll_back(connection: Connection, name: str, order: Rollback) -> StoredBandit:
@@ -65,13 +65,13 @@ def roll_back(connection: Connection, name: str, order: Rollback) -> StoredBandi
     except UnreadableArchive as error:
         raise Damaged(f"checkpoint: {error}. Choose another") from None
 
-    version = bandits.mark(connection, bandit.id, "rollback", order.model_dump_json())
-    checkpoints.discard(connection, bandit.id, keeping=kept)
-    leases.keep_spare(connection, bandit.id, version, pack(replace(snapshot, version=version)))
+    version = bandits.append_marker(connection, bandit.id, "rollback", order.model_dump_json())
+    checkpoints.discard(connection, bandit.id, kept, keep_damaged_from=bandit.erased_at)
+    leases.save_fallback(connection, bandit.id, version, pack(replace(snapshot, version=version)))
     position = kept[0].position
     served = {"position": position, "model_version": version, "label": None}
     leases.revoke(connection, bandit.id, saved_position=position, **served)
-    return bandits.amend(connection, bandit, paused=True)
+    return bandits.set_columns(connection, bandit, paused=True)
 
 
 def rebuild(connection: Connection, name: str, order: Rebuild) -> StoredBandit:
@@ -81,5 +81,7 @@ def rebuild(connection: Connection, name: str, order: Rebuild) -> StoredBandit:
     if order.leave_out is not None:
         periods = [[period.start, period.end] for period in order.leave_out]
     left_out = canonical_json(periods)
-    position = bandits.mark(connection, bandit.id, "rebuild", left_out)
-    return bandits.amend(connection, bandit, model_since=position, left_out=left_out, paused=False)
+    position = bandits.append_marker(connection, bandit.id, "rebuild", left_out)
+    return bandits.set_columns(
+        connection, bandit, model_since=position, left_out=left_out, paused=False
+    )

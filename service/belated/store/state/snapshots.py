@@ -13,7 +13,7 @@ from belated.store.state.bandits import StoredBandit
 from belated.store.state.checkpoints import Checkpoint
 
 
-class Found(NamedTuple):
+class LoadedSnapshot(NamedTuple):
     snapshot: Snapshot
     size: int
 
@@ -22,19 +22,23 @@ class SnapshotLoader:
     def __init__(self, database: Database, transport: Transport) -> None:
         self._database, self._transport = database, transport
 
-    def newer_than(self, version: int, bandit: StoredBandit) -> Found | None:
+    def newer_than(self, version: int, bandit: StoredBandit) -> LoadedSnapshot | None:
         if found := self._in_transport(bandit):
             return found
         with self._database.read() as connection:
-            spare = leases.spare_version(connection, bandit.id)
+            fallback = leases.fallback_version(connection, bandit.id)
             saved = checkpoints.newest_first(connection, bandit.id)
         newest_saved = saved[0].model_version if saved else 0
-        if spare > version and spare >= newest_saved and (found := self._spare(bandit.id, spare)):
+        if (
+            fallback > version
+            and fallback >= newest_saved
+            and (found := self._fallback(bandit.id, fallback))
+        ):
             return found
         newer = (each for each in saved if each.model_version > version)
         return next(filter(None, (self._saved(bandit.id, each) for each in newer)), None)
 
-    def _in_transport(self, bandit: StoredBandit) -> Found | None:
+    def _in_transport(self, bandit: StoredBandit) -> LoadedSnapshot | None:
         label = bandit.progress.label
         if not label or (data := self._transport.get(bandit.id, label)) is None:
             return None
@@ -42,22 +46,22 @@ class SnapshotLoader:
             self._transport.drop(bandit.id, label)  # so that the learner publishes it again
         return found
 
-    def _spare(self, bandit_id: int, version: int) -> Found | None:
+    def _fallback(self, bandit_id: int, version: int) -> LoadedSnapshot | None:
         with self._database.read() as connection:
-            data = leases.load_spare(connection, bandit_id)
+            data = leases.load_fallback(connection, bandit_id)
         return self._unpack(data, bandit_id, "snapshot", version)
 
-    def _saved(self, bandit_id: int, checkpoint: Checkpoint) -> Found | None:
+    def _saved(self, bandit_id: int, checkpoint: Checkpoint) -> LoadedSnapshot | None:
         with self._database.read() as connection:
             data = checkpoints.load(connection, checkpoint, "snapshot")
         return self._unpack(data, bandit_id, "checkpoint", checkpoint.id)
 
     def _unpack(
         self, data: bytes | None, bandit_id: int, kind: damage.Kind, key: int
-    ) -> Found | None:
+    ) -> LoadedSnapshot | None:
         try:
-            return None if data is None else Found(unpack(Snapshot, data), len(data))
-        except UnreadableArchive:
+            return None if data is None else LoadedSnapshot(unpack(Snapshot, data), len(data))
+        except UnreadableArchive as error:
             with suppress(Unavailable):
-                damage.record(self._database, bandit_id, kind, key)
+                damage.record(self._database, bandit_id, kind, key, str(error))
             return None

@@ -6,21 +6,21 @@ import numpy as np
 from scipy.special import logit
 
 from belated.domain.arrays import Array
-from belated.learning.committee.posterior import Likelihood
-from belated.learning.committee.relevance import Relevance
-from belated.learning.lessons import Lesson, Rows
+from belated.learning.batches import Rows, TrainingBatch
+from belated.learning.ensemble.posterior import Likelihood
+from belated.learning.ensemble.relevance import Relevance
 from belated.learning.reward_range import RewardRange
 from belated.models.regression import Blocks, Link, RegressionModel
 
 _GROWTH_BETWEEN_FITS = 0.15
 _ROUNDS_OF_A_FIT = 2
 _STEPS_OF_A_FIT = 15
-_STEPS_FOR_NEWS = 3
-_LARGEST_EFFECT = 4  # in f
-_ROWS_OF_BELIEF_IN_NOISE = 20
+_STEPS_OF_AN_UPDATE = 3
+_MAX_EFFECT = 4  # in f
+_NOISE_PRIOR_ROWS = 20
 
-# An arm that starts unluckily is never tried again unless its level is doubted more than the rest.
-_DOUBT_OF_LEVELS = 5
+# Without extra uncertainty in its intercept, an arm that starts unluckily is never tried again.
+_INTERCEPT_VARIANCE_FACTOR = 5
 
 
 @dataclass
@@ -40,15 +40,15 @@ class Regression:
     def is_fitted(self) -> bool:
         return self.head_count > 0
 
-    def learn(self, lesson: Lesson, reward_range: RewardRange) -> None:
+    def learn(self, batch: TrainingBatch, reward_range: RewardRange) -> None:
         first = not self.is_fitted
-        self.grow(lesson.head_count)
-        self.until_next_fit -= max(lesson.revealed, float(np.abs(lesson.news.exposures).sum()))
-        if self.until_next_fit <= 0 and (first or not lesson.hurried):
-            self._choose_link(lesson.memory, reward_range)
-            self._fit(lesson, first)
-        elif len(lesson.news):
-            self._step(lesson)
+        self.grow(batch.head_count)
+        self.until_next_fit -= max(batch.revealed, float(np.abs(batch.delta.exposures).sum()))
+        if self.until_next_fit <= 0 and (first or not batch.defer_refits):
+            self._choose_link(batch.memory, reward_range)
+            self._fit(batch, first)
+        elif len(batch.delta):
+            self._step(batch)
 
     def grow(self, head_count: int) -> None:
         if head_count > self.head_count:
@@ -67,57 +67,65 @@ class Regression:
     def model(self) -> RegressionModel:
         basis = self.relevance.basis
         variances = (self.dispersion / (self._precision() + self.curvature)).astype(np.float32)
-        Blocks.of(variances, basis).own[:, 0] *= _DOUBT_OF_LEVELS
+        Blocks.of(variances, basis).own[:, 0] *= _INTERCEPT_VARIANCE_FACTOR
         return RegressionModel(basis, self.link, self.weights.astype(np.float32), variances)
 
     def _precision(self) -> Array:
         """Of the prior, beside a likelihood that is not divided by the dispersion."""
         return self.dispersion / self.effect**2 / self.relevance.of_weights(self.head_count)
 
-    def _step(self, lesson: Lesson) -> None:
-        """Takes in the news, with the posterior so far as the prior."""
-        news = Likelihood(lesson.news, self.relevance.basis, self.link, self.head_count)
-        shares = news.shares(self.weights)
-        gained = news.curvature(lesson.gains * shares * (1 - shares))
+    def _step(self, batch: TrainingBatch) -> None:
+        """Learns the changed rows, with the posterior so far as the prior."""
+        delta = Likelihood(batch.delta, self.relevance.basis, self.link, self.head_count)
+        shares = delta.shares(self.weights)
+        gained = delta.curvature(batch.gains * shares * (1 - shares))
         precision = self._precision() + self.curvature
-        self.weights = news.mode(self.weights, self.weights, precision, gained, _STEPS_FOR_NEWS)
+        self.weights = delta.mode(
+            self.weights, self.weights, precision, gained, _STEPS_OF_AN_UPDATE
+        )
         self.curvature = self.curvature + gained
 
-    def _fit(self, lesson: Lesson, first: bool) -> None:
+    def _fit(self, batch: TrainingBatch, first: bool) -> None:
         """Finds the weights, the keys' relevance and the noise, each in turn given the others."""
-        memory = Likelihood(lesson.memory, self.relevance.basis, self.link, self.head_count)
+        memory = Likelihood(batch.memory, self.relevance.basis, self.link, self.head_count)
         shares = memory.shares(self.weights)
         unexplained = _dispersion(
-            memory, self.link.share(np.zeros(len(shares))), lesson.weights, belief=1, believed=1
+            memory,
+            self.link.share(np.zeros(len(shares))),
+            batch.weights,
+            prior_strength=1,
+            prior_mean=1,
         )
         if first:
             self.dispersion = unexplained
         for _ in range(_ROUNDS_OF_A_FIT + first):
-            precision, bends = self._precision(), memory.exposures * shares * (1 - shares)
-            self.curvature = memory.curvature(bends)
+            precision, hessian_weights = self._precision(), memory.exposures * shares * (1 - shares)
+            self.curvature = memory.curvature(hessian_weights)
             self.weights = memory.mode(self.weights, 0, precision, self.curvature, _STEPS_OF_A_FIT)
             shares = memory.shares(self.weights)
-            determined = memory.determined(bends, self.curvature, precision)
+            determined = memory.determined(hessian_weights, self.curvature, precision)
             self.relevance.update(self.weights / self.effect, determined, self.head_count)
             # Residuals understate the noise by about one row for each weight that they settled.
-            belief = _ROWS_OF_BELIEF_IN_NOISE + determined.sum()
-            self.dispersion = _dispersion(memory, shares, lesson.weights, belief, unexplained)
+            prior_strength = _NOISE_PRIOR_ROWS + determined.sum()
+            self.dispersion = _dispersion(
+                memory, shares, batch.weights, prior_strength, unexplained
+            )
         self.until_next_fit = _GROWTH_BETWEEN_FITS * min(float(memory.exposures.sum()), len(shares))
 
     def _choose_link(self, rows: Rows, reward_range: RewardRange) -> None:
         low, span, effect = reward_range
         mean = np.clip((rows.rewards.sum() / rows.exposures.sum() - low) / span, 1e-6, 1 - 1e-6)
         self.link = Link(low, span, float(logit(mean)))
-        self.effect = float(min(effect / span / (mean * (1 - mean)), _LARGEST_EFFECT))
+        self.effect = float(min(effect / span / (mean * (1 - mean)), _MAX_EFFECT))
 
 
 def _dispersion(
-    rows: Likelihood, shares: Array, weights: Array, belief: float, believed: float
+    rows: Likelihood, shares: Array, weights: Array, prior_strength: float, prior_mean: float
 ) -> float:
-    """With `belief` rows' worth of a prior. Thinning adds to the noise; fading takes none away."""
+    """`prior_strength` is in rows. Thinning adds to the noise, and forgetting takes none away."""
     squares = (rows.successes - rows.exposures * shares) ** 2 / np.minimum(weights, 1)
     mean = np.average(shares, weights=rows.exposures)
-    prior = belief * mean * (1 - mean)
+    prior = prior_strength * mean * (1 - mean)
     return float(
-        (squares.sum() + prior * believed) / (rows.exposures @ (shares * (1 - shares)) + prior)
+        (squares.sum() + prior * prior_mean) / (rows.exposures @ (shares * (1 - shares)) + prior)
     )

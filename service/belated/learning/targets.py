@@ -1,4 +1,4 @@
-"""What replay memory says at one moment: each row's exposure e and reward y."""
+"""The training targets at one moment: each row's exposure e and reward y."""
 
 import math
 from dataclasses import replace
@@ -19,29 +19,31 @@ class Times(NamedTuple):
     window: float
 
 
-class Evidence(NamedTuple):
+class Targets(NamedTuple):
     amounts: Array  # (2, rows): e and y, each times the row's weight
     exposure: float  # of all rows
     scale: RewardScale  # that suits these rewards
 
 
-def weigh(memory: Memory, weights: Array, policy: Learned, times: Times) -> Evidence | None:
+def compute_targets(
+    memory: Memory, weights: Array, policy: Learned, times: Times
+) -> Targets | None:
     """None while no row has any exposure."""
     paid, rewards = memory.rewarded, memory.rewards.copy()
     literal = policy.takes_literally(float(np.abs(rewards).max(initial=0)))
     if paid.any() and not literal:
-        usual = 0 if memory.silence is not None else _lower_median(rewards)
-        rewards[paid] = _tame(rewards[paid], usual, policy.reward_headroom)
+        usual = 0 if memory.missing_reward is not None else _lower_median(rewards)
+        rewards[paid] = _clip_outliers(rewards[paid], usual, policy.reward_headroom)
     exposure = np.ones(len(memory))
-    if memory.silence is not None:
+    if memory.missing_reward is not None:
         exposure, rewards = _allow_for_delay(memory, rewards, times)
     if not exposure.any():
         return None
 
     amounts = weights * np.array([exposure, rewards * (exposure > 0)])
     paid, total = paid & (exposure > 0), amounts[0].sum()
-    scale = RewardScale.fit(memory.silence, rewards[paid], weights[paid], total)
-    return Evidence(amounts, float(total), replace(scale, centre=0, unit=1) if literal else scale)
+    scale = RewardScale.fit(memory.missing_reward, rewards[paid], weights[paid], total)
+    return Targets(amounts, float(total), replace(scale, centre=0, unit=1) if literal else scale)
 
 
 def _allow_for_delay(memory: Memory, rewards: Array, times: Times) -> tuple[Array, Array]:
@@ -57,14 +59,14 @@ def _allow_for_delay(memory: Memory, rewards: Array, times: Times) -> tuple[Arra
     return exposure, rewards
 
 
-def _tame(rewards: Array, usual: float, headroom: float) -> Array:
-    """Clips rewards that lie absurdly far from `usual`. A size seen several times is believed."""
+def _clip_outliers(rewards: Array, usual: float, headroom: float) -> Array:
+    """Clips rewards that lie absurdly far from `usual`. A size seen several times is kept."""
     distances = np.abs(rewards - usual)
     if not distances.any():
         return rewards
     precedents = min(2 + int(math.log10(len(rewards))), len(rewards))
-    believed = np.partition(distances, -precedents)[-precedents]
-    reach = headroom * (believed or abs(usual) or distances[distances > 0].min())
+    credible = np.partition(distances, -precedents)[-precedents]
+    reach = headroom * (credible or abs(usual) or distances[distances > 0].min())
     return rewards.clip(usual - reach, usual + reach)
 
 

@@ -1,14 +1,14 @@
-"""How much say the network gets, by how both members predicted rewards that they had not seen."""
+"""The network's blend weight, by how both members predicted rewards that they had not seen."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from belated.domain.arrays import Array
-from belated.learning.lessons import Rows
+from belated.learning.batches import Rows
 
 _FADING = 3  # A prediction made when half as much was known counts an eighth.
-_LEAST_SAY = 0.1
+_MIN_BLEND_WEIGHT = 0.1
 _STANDARD_ERRORS = 1.5
 
 
@@ -20,21 +20,21 @@ class Stacking:
     difference: float = 0  # Σ e × difference²
     noise: float = 0  # the variance of `agreement`
 
-    def judge(self, news: Rows, regression: Array, network: Array, remembered: float) -> None:
-        """Both members' estimates are from before `news`. `remembered` includes it."""
-        kept = max(1 - max(news.exposures.sum(), 0) / remembered, 0) ** _FADING
+    def update(self, delta: Rows, regression: Array, network: Array, remembered: float) -> None:
+        """Both members' estimates are from before `delta`. `remembered` includes it."""
+        kept = max(1 - max(delta.exposures.sum(), 0) / remembered, 0) ** _FADING
         differences = network - regression
-        products = (news.rewards - news.exposures * regression) * differences
+        products = (delta.rewards - delta.exposures * regression) * differences
         self.agreement = float(kept * self.agreement + products.sum())
-        self.difference = float(kept * self.difference + news.exposures @ differences**2)
+        self.difference = float(kept * self.difference + delta.exposures @ differences**2)
         # Exposure falls only when a delay curve is revised, which moves many rows as one.
-        revised = products[news.exposures < 0].sum()
+        revised = products[delta.exposures < 0].sum()
         self.noise = float(kept**2 * self.noise + products @ products + revised**2)
 
     @property
-    def say(self) -> float:
+    def blend_weight(self) -> float:
         """Zero unless the network clearly helps."""
-        least = max(_LEAST_SAY * self.difference, _STANDARD_ERRORS * np.sqrt(self.noise))
+        least = max(_MIN_BLEND_WEIGHT * self.difference, _STANDARD_ERRORS * np.sqrt(self.noise))
         if self.difference <= 0 or self.agreement <= least:
             return 0
         return min(self.agreement / self.difference, 1)

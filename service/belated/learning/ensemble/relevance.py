@@ -24,9 +24,9 @@ _OF_A_CONTEXT_KEY = 0.04
 _LEFT_TO_IDS = 0.3  # of a context key's effect, where arms have features to share it by
 _USUAL_CONTEXT_KEYS, _USUAL_ARM_KEYS = 10, 4  # More keys than this share the same variance.
 
-# How many well-determined weights' worth of belief that is.
-_BELIEF = 0.2
-_BELIEF_IN_IDS = 2  # Arms that have been alike so far say little about the next one.
+# The strength of that prior, as a number of well-determined weights.
+_PRIOR_STRENGTH = 0.2
+_ID_PRIOR_STRENGTH = 2  # Arms that have been alike so far say little about the next one.
 
 
 @dataclass
@@ -53,9 +53,9 @@ class Relevance:
         groups, shape = self._groups(head_count), self.variances.shape
         squares = np.bincount(groups, weights**2, self.variances.size).reshape(shape)
         counts = np.bincount(groups, determined, self.variances.size).reshape(shape)
-        belief = np.full(shape, _BELIEF)
-        belief[_ID, _CONSTANT] = _BELIEF_IN_IDS
-        self.variances = (squares + belief * self._expected) / (counts + belief)
+        prior_strength = np.full(shape, _PRIOR_STRENGTH)
+        prior_strength[_ID, _CONSTANT] = _ID_PRIOR_STRENGTH
+        self.variances = (squares + prior_strength * self._expected) / (counts + prior_strength)
 
     def _groups(self, head_count: int) -> Array:
         """Each weight's place in `variances`, in the order of `Blocks`."""

@@ -8,13 +8,13 @@ from scipy.special import expit
 from belated.features.basis import Basis
 from belated.features.encoder import Encoder
 from belated.features.reading import FeatureReader
-from belated.learning.committee.posterior import Likelihood
-from belated.learning.committee.regression import Regression
-from belated.learning.committee.relevance import Relevance
-from belated.learning.lessons import Rows
+from belated.learning.batches import Rows
+from belated.learning.ensemble.posterior import Likelihood
+from belated.learning.ensemble.regression import Regression
+from belated.learning.ensemble.relevance import Relevance
 from belated.learning.reward_range import RewardRange
 from belated.models.regression import Blocks, Link
-from tests.helpers import lesson
+from tests.helpers import batch
 
 HEADS = 3
 LINK = Link(low=0, span=1, offset=-1)
@@ -77,7 +77,7 @@ def test_keys_that_are_noise_are_shrunk_away():
     basis, rows, means = sample(4000)
     regression = Regression(Relevance.start(basis, before=None))
     for _ in range(3):
-        regression.learn(lesson(rows, HEADS), RewardRange(low=0, span=1, effect=0.3))
+        regression.learn(batch(rows, HEADS), RewardRange(low=0, span=1, effect=0.3))
     own = Blocks.of(regression.relevance.of_weights(HEADS), basis).own[0]
     variances = dict(zip(basis.context_keys, own, strict=True))
     assert variances["category colour"] > 20 * variances["category noise"]

@@ -28,20 +28,20 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingBatch:
     memory: Rows  # everything that is remembered, in the order it came
-    news: Rows  # how e and y have changed since the last lesson, or since a relayout
-    gains: Array  # how far each news row's e passes its peak, for sums that cannot be undone
+    delta: Rows  # how e and y have changed since the last batch, or since a relayout
+    gains: Array  # how far each delta row's e passes its peak, for sums that cannot be undone
     weights: Array  # of each remembered row
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int
     decisions: int  # so far, rewarded or not
-    unseen: int  # how many of the last rows of memory were in no lesson before
+    unseen: int  # how many of the last rows of memory were in no batch before
     scale: RewardScale  # by which the rewards were standardised
-    hurried: bool = False  # whether work that can wait should
+    defer_refits: bool = False  # whether work that can wait should
 
-    def split(self, count: int) -> tuple["Lesson", "Lesson"]:
-        """A lesson after a relayout as two, of which the second adds the last `count` rows."""
+    def split(self, count: int) -> tuple["TrainingBatch", "TrainingBatch"]:
+        """A batch after a relayout as two, of which the second adds the last `count` rows."""
         cut = len(self.memory) - count
         first, second = self.memory[:cut], self.memory[cut:]
         second = second[second.exposures > 0]
@@ -50,12 +50,12 @@ class Lesson:
             replace(
                 self,
                 memory=first,
-                news=first,
+                delta=first,
                 gains=first.exposures,
                 weights=self.weights[:cut],
                 revealed=self.revealed - later,
             ),
-            replace(self, news=second, gains=second.exposures, revealed=later),
+            replace(self, delta=second, gains=second.exposures, revealed=later),
         )
 
 

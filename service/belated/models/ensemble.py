@@ -1,4 +1,4 @@
-"""The default policy's model: a regression, and a network if that has earned a say."""
+"""The default policy's model: a regression, blended with a network if that predicts better."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,11 +11,11 @@ from belated.models.regression import RegressionModel
 
 
 @dataclass(frozen=True)
-class CommitteeModel:
+class EnsembleModel:
     regression: RegressionModel
     network: SharedNetwork | None
-    say: float  # the network's share of an estimate
-    kind: Literal["committee"] = "committee"
+    blend_weight: float  # the network's share of an estimate
+    kind: Literal["ensemble"] = "ensemble"
 
     def estimate(self, rows: Array, heads: Array) -> Array:
         return self._blend(self.regression.estimate(rows, heads), rows, heads)
@@ -28,11 +28,11 @@ class CommitteeModel:
         blended, link = self._blend(estimates, rows, heads), self.regression.link
         # A hardly tried arm may pay more than any reward so far, past the end of the link.
         slopes = np.maximum(link.slope(estimates), link.slope(blended))
-        return blended, np.maximum(spreads, slopes * self.regression.doubts_of_levels(heads))
+        return blended, np.maximum(spreads, slopes * self.regression.intercept_uncertainty(heads))
 
     def _blend(self, estimates: Array, rows: Array, heads: Array) -> Array:
         if self.network is None:
             return estimates
         link = self.regression.link
-        second = np.clip(self.network.estimate(rows, heads), link.low, link.low + link.span)
-        return estimates + self.say * (second - estimates)
+        by_network = np.clip(self.network.estimate(rows, heads), link.low, link.low + link.span)
+        return estimates + self.blend_weight * (by_network - estimates)

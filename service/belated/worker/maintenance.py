@@ -17,7 +17,7 @@ _REST_FOR_WORK = 3  # so that other writes have the database three quarters of t
 _SECONDS_FOR_ONE = 2  # after which the next bandit has its turn
 
 
-class Janitor:
+class Maintenance:
     def __init__(
         self, database: Database, is_mine: Callable[[int], bool], stopping: threading.Event
     ) -> None:

@@ -10,10 +10,10 @@ from scipy.sparse import csc_array
 
 from belated.domain.arrays import Array
 from belated.features.basis import Basis
-from belated.learning.lessons import Rows
+from belated.learning.batches import Rows
 from belated.models.regression import Blocks, Link
 
-_LONGEST_STEP = 2  # in f. The curvature where a step starts says little about further away.
+_MAX_STEP = 2  # in f. The curvature where a step starts says little about further away.
 _CONVERGED = 0.001
 _EXACT_WORK = 10**10  # multiplications: a fraction of a second
 _WORK_OF_A_CALL = 10**7
@@ -33,9 +33,9 @@ class Likelihood:
         """μ for each row."""
         return self._link.share(self._f(weights))
 
-    def curvature(self, bends: Array) -> Array:
-        """The diagonal of XᵀBX. For the Hessian, a row's bend is e·μ·(1 − μ)."""
-        return self._sum(bends, self._context**2, self._arm**2)
+    def curvature(self, hessian_weights: Array) -> Array:
+        """The diagonal of XᵀBX. For the Hessian, a row's entry in B is e·μ·(1 − μ)."""
+        return self._sum(hessian_weights, self._context**2, self._arm**2)
 
     def mode(
         self, start: Array, mean: Array | float, precision: Array, curvature: Array, steps: int
@@ -52,15 +52,15 @@ class Likelihood:
                 break
             direction = scaled + max(scaled @ (slope - last_slope) / last_size, 0) * direction
             moved = self._f(direction)
-            bends = np.maximum(self.exposures, 0) * shares * (1 - shares)
-            length = (direction @ slope) / (bends @ moved**2 + precision @ direction**2)
-            length /= max(abs(length) * np.abs(moved).max() / _LONGEST_STEP, 1)
+            hessian_weights = np.maximum(self.exposures, 0) * shares * (1 - shares)
+            length = (direction @ slope) / (hessian_weights @ moved**2 + precision @ direction**2)
+            length /= max(abs(length) * np.abs(moved).max() / _MAX_STEP, 1)
             weights += length * direction
             f += length * moved
             last_slope, last_size = slope, size
         return weights
 
-    def determined(self, bends: Array, curvature: Array, precision: Array) -> Array:
+    def determined(self, hessian_weights: Array, curvature: Array, precision: Array) -> Array:
         """How far the data rather than the prior settle each weight: MacKay's γ, from 0 to 1.
 
         Terms that move together share what they settle. That is worked out exactly within each
@@ -72,8 +72,8 @@ class Likelihood:
             if work + cost <= _EXACT_WORK:
                 work += cost
                 scaled = self._context[rows, : len(places)] / np.sqrt(precision[places])
-                scaled *= (np.sqrt(bends[rows]) * factors)[:, None]
-                result[places] = np.maximum(_settled(scaled), 0)
+                scaled *= (np.sqrt(hessian_weights[rows]) * factors)[:, None]
+                result[places] = np.maximum(_determined_share(scaled), 0)
         return result
 
     def _rows_of_weights(self) -> Iterator[tuple[Array, Array, Array | float]]:
@@ -103,7 +103,7 @@ class Likelihood:
         return np.concatenate([own.sum(axis=0), crossed.ravel(), own.ravel()], dtype=float)
 
 
-def _settled(scaled: Array) -> Array:
+def _determined_share(scaled: Array) -> Array:
     """The diagonal of I − (I + SᵀS)⁻¹, or of the equal Sᵀ(I + SSᵀ)⁻¹S if S has few rows."""
     rows, terms = scaled.shape
     if rows < terms:

@@ -1,4 +1,4 @@
-"""Follows one bandit's log: learns, publishes and checkpoints.
+"""Learns one bandit from its log, publishes its models and writes its checkpoints.
 
 A model's version is the log position that it was trained at. A checkpoint holds its position
 too, so whatever a crash interrupts, each event is in the restored state or is read again, never
@@ -8,7 +8,7 @@ both.
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Self
+from typing import ClassVar, Self
 
 import structlog
 
@@ -23,7 +23,7 @@ from belated.store.state import bandits, checkpoints, damage, leases
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.leases import Lease
 from belated.worker.publisher import Publisher
-from belated.worker.sampling import Pace, Sample
+from belated.worker.sampling import Sample, SamplingControl
 
 log = structlog.get_logger(__name__)
 
@@ -35,8 +35,10 @@ _BYTES_OF_A_ROW = 300  # beside its features: strings, and their places in lists
 
 
 @dataclass
-class State:
+class LearnerState:
     """What a checkpoint holds."""
+
+    archive_kind: ClassVar[str] = "learner"
 
     position: int
     version: int
@@ -45,27 +47,27 @@ class State:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class WorkerContext:
     database: Database
     transport: Transport
-    longest_lag: float
+    max_lag: float
 
 
-class Follower:
-    def __init__(self, around: Surroundings, lease: Lease, bandit: StoredBandit) -> None:
-        self._database, self._transport = around.database, around.transport
+class BanditLearner:
+    def __init__(self, context: WorkerContext, lease: Lease, bandit: StoredBandit) -> None:
+        self._database, self._transport = context.database, context.transport
         self.lease, self.model_since = lease, bandit.model_since
         self._publisher = Publisher(self._database, self._transport, lease, bandit.progress)
-        self._pace = Pace(around.longest_lag)
-        fresh = State(0, bandit.model_since, Learner.start(bandit.settings))
+        self._sampling = SamplingControl(context.max_lag)
+        fresh = LearnerState(0, bandit.model_since, Learner.start(bandit.settings))
         self._state = self._restore() or fresh
         self._saved_position = 0
         self._learned_position = self._state.position
-        self._is_awaited = False  # by a sync
-        self._hurry_until = 0.0
+        self._sync_is_waiting = False  # by a sync
+        self._defer_until = 0.0
         self._erased_at = bandit.erased_at
 
-        # The old model keeps serving until this follower has caught up with it.
+        # The old model keeps serving until this one has caught up with it.
         if bandit.settings.replay:
             # Learning the same syncs again gives the same models, so they keep their versions.
             self._lowest_version = bandit.model_since
@@ -75,32 +77,32 @@ class Follower:
             self._lowest_version = self._publish_from = bandit.head
 
     @classmethod
-    def take_over(cls, around: Surroundings, bandit_id: int, learner_id: int) -> Self | None:
+    def take_over(cls, context: WorkerContext, bandit_id: int, learner_id: int) -> Self | None:
         """None while the bandit is another learner's, or paused."""
-        with around.database.write() as connection:
+        with context.database.write() as connection:
             bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
             if not bandit or bandit.paused:
                 return None
             if not (lease := leases.acquire(connection, bandit_id, learner_id)):
                 return None
             if not bandit.settings.replay:
-                bandits.mark(connection, bandit_id, "takeover")
+                bandits.append_marker(connection, bandit_id, "takeover")
             bandit = bandits.get(connection, bandit.name)
-        return cls(around, lease, bandit)
+        return cls(context, lease, bandit)
 
     @property
     def position(self) -> int:
         return self._learned_position
 
     @property
-    def is_held_back(self) -> bool:
+    def is_catching_up(self) -> bool:
         return self.position < self._publish_from
 
     @property
     def unsaved(self) -> bool:
-        """Whether there is progress to checkpoint. A model that is still held back is not."""
+        """Whether there is progress to checkpoint. A model that is still catching up is not."""
         is_between_turns = self.position == self._state.position
-        return is_between_turns and not self.is_held_back and self.position > self._saved_position
+        return is_between_turns and not self.is_catching_up and self.position > self._saved_position
 
     def footprint(self) -> int:
         """Roughly the bytes that this takes in memory."""
@@ -114,13 +116,13 @@ class Follower:
         self._erased_at = bandit.erased_at
         self._read(bandit)
         if not bandit.settings.replay:
-            self._learn(may_hurry=not self._is_awaited)
-            self._keep_pace(bandit)
+            self._learn(may_defer=not self._sync_is_waiting)
+            self._adjust_sampling(bandit)
         self._learned_position = self._state.position
 
     def publish(self, *, urgent: bool = False) -> None:
         state, served = self._state, self._publisher.served
-        if self.is_held_back or self.position != state.position:
+        if self.is_catching_up or self.position != state.position:
             return
         if state.version < served.model_version:  # as after a rollback
             state.version = max(state.position, served.model_version + 1)
@@ -129,11 +131,11 @@ class Follower:
             self._save()
             self._publisher.replace_all(state.position, state.version, self._snapshot())
         elif (state.position, state.version) != (served.position, served.model_version):
-            urgent |= self._is_awaited
+            urgent |= self._sync_is_waiting
             self._publisher.publish(state.position, state.version, self._snapshot, urgent=urgent)
-        if self._is_awaited:
-            self._is_awaited = False
-            self._transport.ring("api", self.lease.bandit_id)
+        if self._sync_is_waiting:
+            self._sync_is_waiting = False
+            self._transport.notify("api", self.lease.bandit_id)
 
     def checkpoint(self) -> None:
         self.publish(urgent=True)
@@ -159,7 +161,7 @@ class Follower:
         ):
             for position, its_events in entries:
                 if its_events is None:
-                    damage.record(self._database, bandit.id, "log_row", position)
+                    damage.record(self._database, bandit.id, "log_row", position, "it is malformed")
                 state.position = position
                 for event in its_events or ():
                     self._observe(event, bandit)
@@ -168,13 +170,13 @@ class Follower:
             state.position = bandit.head
 
     def _observe(self, event: Event, bandit: StoredBandit) -> None:
-        if self._state.learner and self._teaches(event, bandit.left_out):
+        if self._state.learner and self._should_learn_from(event, bandit.left_out):
             self._state.learner.observe(event)
-        self._is_awaited |= isinstance(event, Synced)
+        self._sync_is_waiting |= isinstance(event, Synced)
         if bandit.settings.replay and isinstance(event, Synced | Erased):
             self._learn()
 
-    def _teaches(self, event: Event, left_out: list[list[float]]) -> bool:
+    def _should_learn_from(self, event: Event, left_out: list[list[float]]) -> bool:
         if not isinstance(event, Decided | Rewarded):
             return True
         decision = event if isinstance(event, Decided) else event.decision
@@ -182,22 +184,22 @@ class Follower:
             start <= decision.time < end or start <= event.time < end for start, end in left_out
         )
 
-    def _learn(self, may_hurry: bool = False) -> None:
-        state, effort, began = self._state, self._publisher.effort, time.monotonic()
-        hurried = may_hurry and began < self._hurry_until
-        if state.learner and state.learner.update(hurried=hurried):
+    def _learn(self, may_defer: bool = False) -> None:
+        state, stats, began = self._state, self._publisher.stats, time.monotonic()
+        defer_refits = may_defer and began < self._defer_until
+        if state.learner and state.learner.update(defer_refits=defer_refits):
             state.version = max(state.position, self._lowest_version)
-            effort.prediction_error = state.learner.prediction_error()
+            stats.prediction_error = state.learner.prediction_error()
         took = time.monotonic() - began
-        effort.training_seconds += took
-        if took > _SLOW_SECONDS and not hurried:
-            self._hurry_until = began + took / _SHARE_OF_SLOW_UPDATES
+        stats.training_seconds += took
+        if took > _SLOW_SECONDS and not defer_refits:
+            self._defer_until = began + took / _SHARE_OF_SLOW_UPDATES
 
-    def _keep_pace(self, bandit: StoredBandit) -> None:
+    def _adjust_sampling(self, bandit: StoredBandit) -> None:
         sample = self._state.sample
         before = sample.halvings[-1]
-        after = self._pace.halvings(before, time.monotonic(), self._state.position, bandit.head)
-        self._publisher.effort.sample_share = 0.5**after
+        after = self._sampling.halvings(before, time.monotonic(), self._state.position, bandit.head)
+        self._publisher.stats.sample_share = 0.5**after
         if after != before:
             log.warning("learning_from_a_sample", bandit=bandit.name, share=0.5**after)
             sample.continue_with(after)
@@ -206,7 +208,7 @@ class Follower:
         learner = self._state.learner
         return pack(Snapshot(self._state.version, learner.scorer() if learner else None))
 
-    def _restore(self) -> State | None:
+    def _restore(self) -> LearnerState | None:
         bandit_id = self.lease.bandit_id
         with self._database.read() as connection:
             newest_first = checkpoints.newest_first(connection, bandit_id)
@@ -215,7 +217,9 @@ class Follower:
                 with self._database.read() as connection:
                     data = checkpoints.load(connection, checkpoint, "learner")
                 try:
-                    return unpack(State, data or b"")
-                except UnreadableArchive:
-                    damage.record(self._database, bandit_id, "checkpoint", checkpoint.id)
+                    return unpack(LearnerState, data or b"")
+                except UnreadableArchive as error:
+                    damage.record(
+                        self._database, bandit_id, "checkpoint", checkpoint.id, str(error)
+                    )
         return None

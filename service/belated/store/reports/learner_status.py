@@ -12,7 +12,7 @@ from belated.store.state.damage import are_numbers
 
 
 @dataclass(frozen=True)
-class Vitals:
+class LearnerStatus:
     lag_seconds: float  # how long the oldest row that is not learned has waited
     trained_at: float | None
     training_seconds: float
@@ -41,12 +41,12 @@ _ALL = select(
 )
 
 
-def read(connection: Connection, bandits: list[StoredBandit]) -> dict[int, Vitals]:
+def read(connection: Connection, bandits: list[StoredBandit]) -> dict[int, LearnerStatus]:
     by_id, now, found = {bandit.id: bandit for bandit in bandits}, time.time(), {}
     query = _ALL.where(leases.c.bandit_id == bandits[0].id) if len(bandits) == 1 else _ALL
-    for mark, decision, reward, bandit_id, *rest in connection.execute(query):
+    for marker, decision, reward, bandit_id, *rest in connection.execute(query):
         if bandit := by_id.get(bandit_id):
-            # Under replay only marks have the server's time.
-            times = [mark] if bandit.settings.replay else [mark, decision, reward]
-            found[bandit_id] = Vitals(now - min([now, *filter(are_numbers, times)]), *rest)
+            # Under replay only markers have the server's time.
+            times = [marker] if bandit.settings.replay else [marker, decision, reward]
+            found[bandit_id] = LearnerStatus(now - min([now, *filter(are_numbers, times)]), *rest)
     return found

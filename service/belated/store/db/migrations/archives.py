@@ -1,0 +1,104 @@
+"""Brings stored archives to today's shape, in the transaction that migrates the tables.
+
+To change an archived class, add a step to its kind's function below. A step edits the JSON document
+in place, where an array is the name of one of `tensors`. If the kind's number in `archive.VERSIONS`
+has been released, raise it and start a new `if`. That also takes a new SQL migration, even an empty
+one, which starts this upgrade and makes older releases refuse the database.
+"""
+
+import json
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from belated.snapshots import archive
+from belated.snapshots.archive import Tensors, UnreadableArchive
+from belated.snapshots.transport import Transport
+from belated.store.db import tables
+from belated.store.state import checkpoints, leases
+
+
+def upgrade_snapshot(version: int, snapshot: Any, tensors: Tensors) -> None:
+    if version < 2 and (scorer := snapshot["scorer"]):
+        _rename(scorer["reward_scale"], silence="missing_reward")
+        if (model := scorer["model"])["kind"] == "committee":
+            model["kind"] = "ensemble"
+            _rename(model, say="blend_weight")
+        elif model["kind"] == "nonparametric":
+            _rename(model, heard="observed")
+
+
+def upgrade_learner(version: int, state: Any, tensors: Tensors) -> None:
+    if version < 2 and (learner := state["learner"]):
+        _rename(learner, taught="trained", decisions_taught="decisions_trained")
+        _rename(learner, rows_taught="rows_trained", exposure_taught="exposure_trained")
+        _rename(learner["memory"], silence="missing_reward")
+        _rename(learner["scale"], silence="missing_reward")
+        _rename(learner["layout"], most_heads="max_heads")
+        _rename(learner["forgetting"], credences="factors")
+        if (trainer := learner["trainer"])["kind"] == "committee":
+            trainer["kind"] = "ensemble"
+            _rename(trainer["network"], owed="steps_due")
+        elif trainer["kind"] == "neural":
+            _rename(trainer["training"], owed="steps_due")
+        elif trainer["kind"] == "nonparametric":
+            _rename(trainer["fitted"], heard="observed")
+
+
+def upgrade_summary(version: int, summary: Any, tensors: Tensors) -> None:
+    """It has not changed since version 1."""
+
+
+def upgrade_lift(version: int, stored: Any, tensors: Tensors) -> None:
+    """It has not changed since version 1."""
+
+
+_UPGRADES = {
+    "snapshot": upgrade_snapshot,
+    "learner": upgrade_learner,
+    "summary": upgrade_summary,
+    "lift": upgrade_lift,
+}
+
+
+def upgraded(kind: str, data: bytes | None) -> bytes | None:
+    """None if there is nothing to rewrite. What is unreadable is left for its reader to report."""
+    current = archive.VERSIONS[kind]
+    try:
+        version, text, tensors = archive.read(data or b"", current)
+    except UnreadableArchive:
+        return None
+    if version == current:
+        return None
+    _UPGRADES[kind](version, document := json.loads(text), tensors)
+    return archive.write(current, document, tensors)
+
+
+def upgrade_all(connection: Connection, transport: Transport | None) -> None:
+    for lease in connection.execute(select(tables.leases)).all():
+        bandit_id = lease.bandit_id
+        for kind, column in (
+            ("snapshot", tables.fallback_snapshots.c.data),
+            ("summary", tables.summaries.c.data),
+            ("lift", tables.summaries.c.lift),
+        ):
+            its_row = column.table.c.bandit_id == bandit_id
+            if data := upgraded(kind, connection.scalar(select(column).where(its_row))):
+                connection.execute(update(column.table).where(its_row).values({column: data}))
+        for checkpoint in checkpoints.newest_first(connection, bandit_id):
+            for content in ("snapshot", "learner"):
+                if data := upgraded(content, checkpoints.load(connection, checkpoint, content)):
+                    checkpoints.rewrite(connection, checkpoint, content, data)
+
+        # The folder and Redis are outside this transaction, so the lease stops naming their copy.
+        # It moves to the database, since a paused bandit's model may be in no checkpoint.
+        served = transport.get(bandit_id, lease.label) if transport and lease.label else None
+        if data := upgraded("snapshot", served):
+            leases.save_fallback(connection, bandit_id, lease.model_version, data)
+        is_current = served and not data
+        leases.revoke(connection, bandit_id, label=lease.label if is_current else None)
+
+
+def _rename(record: dict[str, Any] | None, **new_names: str) -> None:
+    if record is not None:
+        record.update({new: record.pop(old) for old, new in new_names.items()})

@@ -1,0 +1,19 @@
+"""Keep why a record could not be read, and the bytes of a summary or lift that is made again.
+
+`cause` has no default on purpose. A process of 0.1.0 that is still running takes an upgraded
+checkpoint for a damaged one, and this keeps it from recording that.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("damage", sa.Column("cause", sa.Text))
+    op.add_column("damage", sa.Column("data", sa.LargeBinary))
+    op.execute("UPDATE damage SET cause = 'unknown'")
+    with op.batch_alter_table("damage") as damage:
+        damage.alter_column("cause", nullable=False)

@@ -1,0 +1,25 @@
+"""The classes that today's code stores."""
+
+from pathlib import Path
+
+from alembic.script import ScriptDirectory
+
+from belated.analysis.lift.cache import StoredLift
+from belated.analysis.summary import Summary
+from belated.models.snapshot import Snapshot
+from belated.snapshots.archive import VERSIONS
+from belated.store.db import migrations
+from belated.worker.bandit_learner import LearnerState
+from tests.promises.shapes import shape
+
+CLASSES = {cls.archive_kind: cls for cls in (Snapshot, LearnerState, Summary, StoredLift)}
+
+
+def describe_archives():
+    return {
+        "migration": ScriptDirectory(Path(migrations.__file__).parent).get_current_head(),
+        "archives": {
+            kind: {"version": version, "shape": shape(CLASSES[kind])}
+            for kind, version in VERSIONS.items()
+        },
+    }

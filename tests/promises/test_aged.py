@@ -1,0 +1,144 @@
+"""Data whose models and reports exist only as archives, opened by today's code."""
+
+import lzma
+import shutil
+import subprocess
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from belated.config import Config
+from belated.snapshots import archive
+from belated.snapshots.redis import RedisTransport
+from belated.store.db import backup, migrations, tables
+from belated.store.db.database import connect
+from belated.store.db.migrations import archives
+from belated.store.state import bandits, checkpoints, leases
+from tests.promises import aged
+from tests.promises.archives import CLASSES, describe_archives
+from tests.promises.releases import RELEASES, assert_holds, every_release, read_json, unpack_folder
+from tests.service import Service
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, release, tmp_path):
+    """The variables that name the release's data, not yet upgraded."""
+    if request.param == "sqlite":
+        unpack_folder(release / "aged.tar.xz", tmp_path)
+        return {}
+    url = request.getfixturevalue("postgres_url")
+    dump = lzma.decompress((release / "aged.sql.xz").read_bytes())
+    subprocess.run(["psql", "-qv", "ON_ERROR_STOP=1", url], input=dump, check=True)
+    return {"database_url": url}
+
+
+def stored_archives(database):
+    """The kind and the bytes of each."""
+    with database.read() as connection:
+        found = [
+            (content, checkpoints.load(connection, checkpoint, content))
+            for bandit_id in connection.scalars(select(tables.bandits.c.id)).all()
+            for checkpoint in checkpoints.newest_first(connection, bandit_id)
+            for content in ("snapshot", "learner")
+        ]
+        for kind, column in (
+            ("snapshot", tables.fallback_snapshots.c.data),
+            ("summary", tables.summaries.c.data),
+            ("lift", tables.summaries.c.lift),
+        ):
+            found += [(kind, data) for data in connection.scalars(select(column)) if data]
+    return sorted(found)
+
+
+def assert_all_load(database, at_least):
+    found = stored_archives(database)
+    assert len(found) >= at_least
+    assert {archive.unpack(CLASSES[kind], data).archive_kind for kind, data in found} == {*CLASSES}
+
+
+@every_release
+def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
+    recorded = read_json(release / f"aged.{'postgresql' if store else 'sqlite'}.json")
+    with Service(tmp_path, checkpoint_seconds=3600, **store) as service:
+        assert_holds(aged.reports(service), recorded["reports"], "reports")
+        for name, before in recorded["estimates"].items():
+            assert aged.estimates(service, name) == pytest.approx(before, abs=1e-4), name
+
+            service.call("POST", f"/bandits/{name}/resume")
+            late = {"context": aged.CONTEXT, "timestamp": aged.END + aged.ROUND_SECONDS}
+            service.teach(name, {"coffee": 20}, count=30, arms=aged.ARMS[1:], **late)
+            service.sync(name)
+            assert aged.estimates(service, name)["coffee"] > before["coffee"] + 0.5, name
+
+            oldest = recorded["rolled_back"][name]
+            assert aged.oldest_estimates(service, name) == pytest.approx(oldest, abs=1e-4), name
+            assert not any(service.stats(name)["set_aside"].values()), name
+
+
+@every_release
+def test_an_interrupted_upgrade_changes_nothing(release, store, tmp_path, monkeypatch):
+    def upgrade_and_fail(*arguments):
+        upgrade_all(*arguments)
+        raise KeyboardInterrupt
+
+    upgrade_all = archives.upgrade_all
+    with closing(connect(tmp_path, store.get("database_url"))) as database:
+        before = stored_archives(database)
+        if read_json(release / "archives.json")["migration"] != describe_archives()["migration"]:
+            with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                patch.setattr(archives, "upgrade_all", upgrade_and_fail)
+                migrations.upgrade(database)
+            assert stored_archives(database) == before
+        migrations.upgrade(database)
+        assert_all_load(database, len(before))
+
+
+@every_release
+def test_a_backup_is_upgraded_as_it_is_restored(release, tmp_path):
+    unpack_folder(release / "aged.tar.xz", tmp_path)
+    with closing(connect(tmp_path)) as database:
+        backup.back_up(database, tmp_path / "backup")
+        count = len(stored_archives(database))
+    backup.restore(tmp_path / "backup", tmp_path / "restored")
+    with closing(connect(tmp_path / "restored")) as database:
+        assert_all_load(database, count)
+
+
+def test_a_model_that_only_redis_has_is_upgraded(tmp_path, redis_server):
+    unpack_folder(RELEASES[0] / "aged.tar.xz", tmp_path)
+    redis = RedisTransport(redis_server.url)
+    for file in tmp_path.glob("snapshots/*/*"):
+        assert redis.put(int(file.parent.name), file.name, file.read_bytes(), keep_from=0)
+    shutil.rmtree(tmp_path / "snapshots")
+
+    with closing(connect(tmp_path)) as database:
+        migrations.upgrade(database, Config(data_dir=tmp_path, redis_url=redis_server.url))
+        with database.read() as connection:
+            paused = bandits.get(connection, "paused")
+            served = archive.unpack(
+                CLASSES["snapshot"], leases.load_fallback(connection, paused.id)
+            )
+    assert (paused.progress.label, paused.progress.model_version) == (None, served.version)
+
+
+def test_an_upgrade_leaves_what_it_cannot_read(tmp_path):
+    unpack_folder(RELEASES[0] / "aged.tar.xz", tmp_path)
+    with closing(connect(tmp_path)) as database:
+        with database.write() as connection:
+            connection.execute(tables.checkpoint_parts.update().values(data=b"damaged"))
+        before = [each for each in stored_archives(database) if each[1] == b"damaged"]
+        migrations.upgrade(database)
+        assert [each for each in stored_archives(database) if each[1] == b"damaged"] == before
+
+
+@every_release
+def test_an_archive_changes_shape_only_under_a_new_version(release):
+    """CONTRIBUTING.md says what to do when this fails."""
+    then, now = read_json(release / "archives.json"), describe_archives()
+    for kind, released in then["archives"].items():
+        if now["archives"][kind]["version"] == released["version"]:
+            assert now["archives"][kind]["shape"] == released["shape"], kind
+        else:
+            assert now["archives"][kind]["version"] > released["version"]
+            assert now["migration"] != then["migration"], "only a migration starts an upgrade"
