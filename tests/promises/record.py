@@ -11,6 +11,7 @@ from tests.promises.archives import describe_archives
 from tests.promises.names import every_name
 from tests.promises.releases import FOLDER
 from tests.service import Service
+from tests.test_docs import snippets
 
 
 def main():
@@ -29,6 +30,9 @@ def main():
         with Service(data_dir, quiet=True) as service:
             releases.write_json(release / "answers.json", _answers(service))
     releases.write_json(release / "archives.json", described := describe_archives())
+    calls = [call for call in snippets("README.md", "sh") if call.startswith("curl")]
+    examples = {"curl": calls, "library": snippets("docs/library.md", "python")}
+    releases.write_json(release / "examples.json", examples)
     record_aged.record(release, described)
     record_aged.record_exports(release)
     print(f"Recorded {release}")
