@@ -92,8 +92,13 @@ def roll_back_to_oldest(service, name):
     return service.stats(name)["model_version"]
 
 
-def oldest_estimates(service, name):
-    """By the model of the oldest checkpoint."""
-    version, request = roll_back_to_oldest(service, name), {"timestamp": END + ROUND_SECONDS}
-    eventually(lambda: service.decide(name, arms=None, **request)["model_version"] == version)
-    return estimates(service, name)
+def oldest_estimates(service):
+    """Of each bandit, by the model of its oldest checkpoint."""
+    versions = {name: roll_back_to_oldest(service, name) for name in LEARNING}
+
+    def is_served(name):
+        answer = service.decide(name, arms=None, timestamp=END + ROUND_SECONDS)
+        return answer["model_version"] == versions[name]
+
+    eventually(lambda: all(map(is_served, LEARNING)))
+    return {name: estimates(service, name) for name in LEARNING}

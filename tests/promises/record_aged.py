@@ -102,8 +102,6 @@ def _answers(data_dir, **store):
     with Service(data_dir, quiet=True, checkpoint_seconds=3600, **store) as service:
         answers = {"reports": aged.reports(service)}
         answers["estimates"] = {name: aged.estimates(service, name) for name in aged.LEARNING}
-        answers["rolled_back"] = {
-            name: aged.oldest_estimates(service, name) for name in aged.LEARNING
-        }
+        answers["rolled_back"] = aged.oldest_estimates(service)
     assert answers["reports"]["/bandits/lifted/lift"]["difference"]
     return answers

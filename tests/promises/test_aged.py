@@ -72,8 +72,8 @@ def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
             service.sync(name)
             assert aged.estimates(service, name)["coffee"] > before["coffee"] + 0.5, name
 
-            oldest = recorded["rolled_back"][name]
-            assert aged.oldest_estimates(service, name) == pytest.approx(oldest, abs=1e-4), name
+        for name, oldest in aged.oldest_estimates(service).items():
+            assert oldest == pytest.approx(recorded["rolled_back"][name], abs=1e-4), name
             assert not any(service.stats(name)["set_aside"].values()), name
 
 

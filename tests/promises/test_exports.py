@@ -15,6 +15,7 @@ def shown(file, columns):
         rows = [row for row in csv.DictReader(lines) if row["seen"] == "true"]
     for row in rows:
         row.update({column: json.loads(row[column]) for column in ("context", "arm_features")})
+        row["context"].pop("(slot)", None)  # how dsjson, which has no slates, says where it was
     return [([row[column] for column in columns], float(row["reward"] or 0)) for row in rows]
 
 
