@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from belated.files.tables import cells, numbers
-from belated.files.tables.spelling import Spelling
+from belated.files.evaluation import leakage
+from belated.files.options import ReadOptions
+from belated.files.tables import cells, numbers, open_table
+from belated.files.tables.sample import sample_rows
 from belated.files.tables.table import Table, required
-from belated.files.trials import giveaways
-from belated.files.trials.reading import take
 from belated_sim.datasets import Notify
 from belated_sim.errors import SimulationError
 from belated_sim.problems import Classification
@@ -18,9 +18,9 @@ _MOST_LABELS, _MOST_WHOLE_NUMBERS, _MOST_FRACTIONS = 1_000, 50, 10
 
 
 def labelled_table(
-    path: Path, spelling: Spelling, label: str | None, ignored: list[str], notify: Notify
+    path: Path, options: ReadOptions, label: str | None, ignored: list[str], notify: Notify
 ) -> Classification:
-    table = Table(path, spelling)
+    table = open_table(path, options)
     if label is None:
         raise SimulationError(
             f"Give --label, the column with each row's right answer. {_suggestion(table)}"
@@ -28,18 +28,19 @@ def labelled_table(
     column = table.column(label)
     if not (others := table.other_columns([label, *ignored])):
         raise SimulationError(f"{path} has no other column to predict {column.name!r} from")
-    context = table.features(others)
-    answer = required(column, lambda row: cells.category(row.cells[column.place].strip()))
-    taken = take(table, lambda row: (context(row), answer(row)), _MOST_ROWS)
-    contexts, labels = [row[0] for row in taken.rows], [row[1] for row in taken.rows]
+    context = table.context([label, *ignored])
+    answer = required(column, table.name(column))
+    sample = sample_rows(table, lambda row: (context(row), answer(row)), _MOST_ROWS)
+    contexts, labels = [row[0] for row in sample.rows], [row[1] for row in sample.rows]
     if fault := _fault(labels):
         raise SimulationError(f"--label: {column.name!r} {fault}. {_suggestion(table)}")
 
-    drawn = f", drawn from {len(labels) + taken.unused:,}" if taken.unused else ""
+    drawn = f", drawn from {len(labels) + sample.unused:,}" if sample.unused else ""
     notify(f"Rows: {len(labels):,}{drawn}. Arms: {len(set(labels)):,}. Features: {len(others):,}.")
-    for note in taken.notes:
+    for note in sample.notes:
         notify(note)
-    for warning in giveaways.warnings(contexts[:_ROWS_EXAMINED], labels[:_ROWS_EXAMINED]):
+    leaks = leakage.warnings(contexts[:_ROWS_EXAMINED], labels[:_ROWS_EXAMINED])
+    for warning in [*table.file.warnings, *leaks]:
         notify(f"Warning: {warning}")
     name = re.sub(r"\W+", "-", path.name.partition(".")[0]).strip("-") or "table"
     return Classification(name, labels, contexts.__getitem__)
@@ -50,7 +51,7 @@ def _fault(labels: list[str]) -> str | None:
     different = set(labels)
     if len(different) < 2:
         return "is the same in every row, so there is nothing to choose"
-    if cells.kind_of(labels[:_ROWS_EXAMINED]) == "number":
+    if cells.infer_type(labels[:_ROWS_EXAMINED]) == "number":
         readings = (numbers.readings(label).values() for label in different)
         are_whole = all(each.is_integer() for values in readings for each in values)
         if len(different) > (_MOST_WHOLE_NUMBERS if are_whole else _MOST_FRACTIONS):

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from belated.cli.evaluating import named
+from belated.cli.evaluate_log import named_candidates
 from belated.domain.errors import InvalidInput
 from belated.domain.settings import Settings
 from tests import commands
@@ -56,7 +56,7 @@ def test_an_arm_that_is_no_longer_shown_points_to_min_exploration(shop, service,
 
 def test_a_candidate_keeps_the_settings_that_it_does_not_change():
     present = Settings(missing_reward=None, seed=7)
-    now, policy, setting = named(
+    now, policy, setting = named_candidates(
         present, ['{"name": "lin-ts", "nu": 2}'], ['{"min_exploration": 1}'], []
     )
     assert now.plays == present
@@ -68,14 +68,14 @@ def test_a_candidate_keeps_the_settings_that_it_does_not_change():
     ("policies", "settings", "message"),
     [
         (["lints"], [], "did you mean 'lin-ts'"),
-        ([], ["{min_exploration: 1}"], "not JSON"),
+        ([], ["{min_exploration: 1}"], "not valid JSON"),
         ([], ["0.1"], "must be a JSON object"),
         ([], ['{"sticky_seconds": 5}'], "unknown setting to evaluate"),
     ],
 )
 def test_a_bad_candidate_is_explained(policies, settings, message):
     with pytest.raises(InvalidInput, match=message):
-        named(Settings(), policies, settings, [])
+        named_candidates(Settings(), policies, settings, [])
 
 
 def test_the_other_commands_do_not_wait_for_torch():

@@ -52,7 +52,7 @@ def test_an_action_with_no_id_is_known_by_its_features(store, file):
 
 def test_lines_that_hold_no_decision_are_skipped_and_faulty_ones_reported(store, file):
     faults = [
-        ('{"_label_cost": -1, "a": [', "not JSON"),
+        ('{"_label_cost": -1, "a": [', "not valid JSON"),
         (event("1"), "also that of line 5"),
         (event("3", _label_cost="NaN"), "_label_cost"),
         (event("4", _label_probability=1.5), "_label_probability"),

@@ -7,13 +7,12 @@ import pytest
 
 from belated.domain.limits import Limits
 from belated.files.formats import CSV_COLUMNS
-from belated.files.importing.columns import Columns
-from belated.files.importing.entries import Entry
-from belated.files.importing.importer import Importer, Options
-from belated.files.importing.sources import open_source
-from belated.files.importing.tally import Tally
-from belated.files.importing.target import Target
-from belated.files.tables.spelling import Spelling
+from belated.files.imports.importer import Importer, ImportOptions
+from belated.files.imports.report import ImportReport
+from belated.files.imports.schema import DecisionLine
+from belated.files.imports.sources import open_source
+from belated.files.imports.target import TargetBandit
+from belated.files.options import ChoiceColumns, ReadOptions
 from tests.store.helpers import current
 
 COLUMNS = ["--arm", "banner", "--reward", "clicked"]
@@ -60,7 +59,7 @@ def test_json_lines_take_the_same_flags(store, file):
     store.load("dated", file("dated.json", *dated), *TIMED, "--time-zone", "UTC")
     assert store.decisions("dated")[0]["decided_at"] == MARCH
     mistyped = store.run("import", "b", path, "--arm", "banner", "--reward", "click")
-    assert "no line has the key 'click'" in mistyped.stderr
+    assert "has no column 'click'. Did you mean 'clicked'" in mistyped.stderr
 
 
 def test_the_pages_example_imports(store, file):
@@ -68,7 +67,7 @@ def test_the_pages_example_imports(store, file):
     example = page.partition("```json\n")[2].partition("```")[0]
     assert store.load("b", file("example.jsonl", example)) == {"added": 2, "rewards": 2}
     assert [
-        field for field in [*Entry.model_fields, *CSV_COLUMNS] if f"`{field}`" not in page
+        field for field in [*DecisionLine.model_fields, *CSV_COLUMNS] if f"`{field}`" not in page
     ] == []
 
 
@@ -121,11 +120,13 @@ def test_an_id_that_is_taken(store, file):
 
 
 def importing(database, path, after_a_batch=lambda: None):
-    tally, limits = Tally(print), Limits()
-    source = open_source(path, None, Columns("banner", "clicked"), Spelling(), limits, tally)
-    target = Target(database, "b", None, {}, limits)
-    Importer(database, target, limits, Options(), tally).run(source, after_a_batch)
-    return tally
+    report, limits = ImportReport(print), Limits()
+    source = open_source(
+        path, None, ChoiceColumns("banner", "clicked"), ReadOptions(), limits, report
+    )
+    target = TargetBandit(database, "b", None, {}, limits)
+    Importer(database, target, limits, ImportOptions(), report).run(source, after_a_batch)
+    return report
 
 
 def test_an_interrupted_import_is_finished_by_two_at_once(database, file):
@@ -138,8 +139,8 @@ def test_an_interrupted_import_is_finished_by_two_at_once(database, file):
         importing(database, path, interrupt)
     assert 0 < (before := current(database).decisions) < 2400
     with ThreadPoolExecutor() as threads:
-        tallies = list(threads.map(importing, [database] * 2, [path] * 2))
-    assert sum(tally.added for tally in tallies) == 2400 - before
+        reports = list(threads.map(importing, [database] * 2, [path] * 2))
+    assert sum(report.added for report in reports) == 2400 - before
     assert (current(database).decisions, current(database).rewarded_decisions) == (2400, 800)
 
 
@@ -160,7 +161,7 @@ def test_each_bad_line_has_its_reason_and_spoils_no_other(store, file, tmp_path)
         deep = {"x": deep}
     slate = [{"arm": arm, "probability": 0.5} for arm in "ab"]
     faults = [
-        ('{"arm": "a", "reward": NaN}', "not JSON"),
+        ('{"arm": "a", "reward": NaN}', "not valid JSON"),
         ("[1]", "not a JSON object"),
         (good | {"rewrd": 1}, "did you mean 'reward'"),
         (good | {"arm": "a\0"}, "arm: must be printable"),

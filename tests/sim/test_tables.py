@@ -1,7 +1,7 @@
 import pytest
 
 from belated import BelatedError
-from belated.files.tables.spelling import Spelling
+from belated.files.options import ReadOptions
 from belated_sim.cli.run import run
 from belated_sim.errors import SimulationError
 from belated_sim.tables import labelled_table
@@ -28,7 +28,7 @@ def test_a_table_is_replayed_and_left_as_it_was(customers, tmp_path, capsys):
 
 def test_an_ignored_column_is_neither_context_nor_warned_of(customers):
     said = []
-    problem = labelled_table(customers, Spelling(), "plan", ["PAID"], said.append)
+    problem = labelled_table(customers, ReadOptions(), "plan", ["PAID"], said.append)
     assert set(problem.context(0)) == {"id", "spent", "region"}
     assert "Warning" not in "".join(said)
 
@@ -45,11 +45,13 @@ def test_an_ignored_column_is_neither_context_nor_warned_of(customers):
 )
 def test_a_label_that_cannot_serve_says_why(customers, label, message):
     with pytest.raises((SimulationError, BelatedError), match=message):
-        labelled_table(customers, Spelling(), label, [], print)
+        labelled_table(customers, ReadOptions(), label, [], print)
 
 
 def test_the_adult_census_is_read_as_it_is(real_data):
     said = []
-    problem = labelled_table(real_data / "uci/adult.csv.gz", Spelling(), "label", [], said.append)
+    problem = labelled_table(
+        real_data / "uci/adult.csv.gz", ReadOptions(), "label", [], said.append
+    )
     assert said == ["Rows: 48,842. Arms: 2. Features: 14."]
     assert {type(value) for value in problem.context(0).values()} == {float, str}

@@ -9,7 +9,7 @@ from rich.table import Table
 from belated.analysis.formatting import duration
 from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
 from belated.analysis.offpolicy.results import Estimate, Evaluation, Judged
-from belated.cli.overview import out, printable
+from belated.cli.terminal import out, printable
 
 _REFUSALS = {
     "no_support": "Much of what it would choose was never or hardly ever shown.",
@@ -29,28 +29,28 @@ _FILE_REMEDIES = {
     "too_few_decisions": " That takes more rows.",
     "probabilities_misfit": " Or some arms were not on offer in every row.",
 }
-_CAVEAT = (
+_LIMITATION = (
     "A policy here starts from nothing and learns from the log's choices. "
     "Live it would learn from its own, so confirm a gain with a control group."
 )
 
 
-def print_comparison(evaluation: Evaluation, asides: list[str]) -> None:
+def print_comparison(evaluation: Evaluation, notes: list[str]) -> None:
     logged = evaluation["logged"]
-    first, last = _moment(evaluation["first_time"]), _moment(evaluation["last_time"])
+    first, last = _format_time(evaluation["first_time"]), _format_time(evaluation["last_time"])
     digits = _digits(logged)
     out.print(f"{evaluation['decisions']:,} decisions, from {first} to {last} UTC", style="bold")
     out.print(
-        f"They really earned {_figure(logged, digits)} each, "
+        f"They really earned {_format(logged, digits)} each, "
         f"counting rewards within {duration(evaluation['window_seconds'])}.\n"
     )
-    _print_candidates(evaluation, asides, _BANDIT_REMEDIES)
+    _print_candidates(evaluation, notes, _BANDIT_REMEDIES)
 
 
 def print_file_comparison(
-    evaluation: Evaluation, assumptions: list[str], warnings: list[str], asides: list[str]
+    evaluation: Evaluation, assumptions: list[str], warnings: list[str], notes: list[str]
 ) -> None:
-    earned = _figure(evaluation["logged"], _digits(evaluation["logged"]))
+    earned = _format(evaluation["logged"], _digits(evaluation["logged"]))
     out.print(f"{evaluation['decisions']:,} choices really earned {earned} each.", style="bold")
     out.print("\nWhat follows assumes:")
     for assumption in assumptions:
@@ -59,10 +59,10 @@ def print_file_comparison(
         out.print()
         out.print(printable(f"Warning: {warning}"), style="yellow", soft_wrap=False)
     out.print()
-    _print_candidates(evaluation, asides, _FILE_REMEDIES)
+    _print_candidates(evaluation, notes, _FILE_REMEDIES)
 
 
-def _print_candidates(evaluation: Evaluation, asides: list[str], remedies: dict[str, str]) -> None:
+def _print_candidates(evaluation: Evaluation, notes: list[str], remedies: dict[str, str]) -> None:
     candidates, digits = evaluation["candidates"], _digits(evaluation["logged"])
     _print_verdicts(candidates, digits)
     _print_values(candidates, digits)
@@ -72,9 +72,9 @@ def _print_candidates(evaluation: Evaluation, asides: list[str], remedies: dict[
                 f"Cannot judge {', '.join(names)}. {reason}{remedies.get(verdict, '')}"
             )
             out.print(text, style="yellow", soft_wrap=False)
-    for note in [*_notes(evaluation, digits), *asides]:
+    for note in [*_notes(evaluation, digits), *notes]:
         out.print(printable(note), soft_wrap=False)
-    out.print(f"Intervals are 95%. {_CAVEAT}", style="dim", soft_wrap=False)
+    out.print(f"Intervals are 95%. {_LIMITATION}", style="dim", soft_wrap=False)
 
 
 def _print_verdicts(candidates: list[Judged], digits: int) -> None:
@@ -82,7 +82,7 @@ def _print_verdicts(candidates: list[Judged], digits: int) -> None:
         [
             each["name"],
             each["verdict"].replace("_", " "),
-            _figure(each["difference"], digits, "+"),
+            _format(each["difference"], digits, "+"),
             f"{each['effective_sample_size']:,.0f}",
         ]
         for each in candidates
@@ -94,8 +94,8 @@ def _print_values(candidates: list[Judged], digits: int) -> None:
     rows = [
         [
             each["name"],
-            _figure(each["doubly_robust"], digits),
-            _figure(each["self_normalised"], digits),
+            _format(each["doubly_robust"], digits),
+            _format(each["self_normalised"], digits),
         ]
         for each in candidates
         if each["difference"]
@@ -128,7 +128,7 @@ def _notes(evaluation: Evaluation, digits: int) -> Iterator[str]:
         yield f"Not used: {silent:,} decisions with no reward, since missing_reward is null."
 
 
-def _figure(estimate: Estimate | None, digits: int, sign: str = "") -> str:
+def _format(estimate: Estimate | None, digits: int, sign: str = "") -> str:
     if not estimate:
         return "-"
     figures = (f"{each:{sign},.{digits}f}" for each in (estimate["value"], *estimate["interval"]))
@@ -141,5 +141,5 @@ def _digits(estimate: Estimate) -> int:
     return min(max(-math.floor(math.log10((high - low or 0.1) / 5)), 0), 8)
 
 
-def _moment(time: float) -> str:
+def _format_time(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M")

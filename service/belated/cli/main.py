@@ -1,13 +1,24 @@
 """The `belated` command."""
 
 import os
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from belated.cli.commands import evaluate, exchange, operations, report, serve, status
-from belated.cli.options import Version
+from belated.cli.commands import evaluate, files, operations, serve, status
+from belated.cli.options import Version, plain_errors
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with plain_errors():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 @app.callback()
@@ -18,5 +29,5 @@ def main(version: Version = False) -> None:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 
-for group in (serve, status, evaluate, report, exchange, operations):
+for group in (serve, status, evaluate, files, operations):
     app.add_typer(group.commands)

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import tzinfo
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belated.domain.errors import BelatedError
+from belated.domain.errors import BelatedError, InvalidInput
+from belated.domain.times import parse_time
 
 if TYPE_CHECKING:
     from belated.config import Config
@@ -50,13 +52,23 @@ RedisUrl = Annotated[
         help="A redis:// server that carries models between hosts.",
     ),
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Quiet = Annotated[
     bool, typer.Option("--quiet", envvar="BELATED_QUIET", help="Log only warnings and errors.")
 ]
 
 
-def column(text: str) -> object:
-    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="A file's columns")
+def parse_time_flag(flag: str, text: str, zone: tzinfo | None) -> float:
+    """A plain number is Unix seconds however small, since a replay's clock may start at 0."""
+    if text.replace(".", "", 1).isdecimal() and not (zone and len(text) == len("20260131")):
+        return float(text)
+    try:
+        return parse_time(text, zone).timestamp()
+    except ValueError:
+        examples = "2026-01-31, " if zone else "a time with its zone: "
+        raise InvalidInput(
+            f"{flag}: write it as {examples}2026-01-31T09:30:00+01:00 or Unix seconds"
+        ) from None
 
 
 def configure(**flags: object) -> "Config":

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 import filelock
 import structlog
 
-from belated.cli.stores import opened
+from belated.cli.store import open_store
 from belated.config import Config, is_loopback
 from belated.domain.errors import BelatedError
 from belated.process.supervision import Supervisor, python_command
@@ -79,7 +79,7 @@ def _listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def _claimed(config: Config) -> Iterator[None]:
     """Migrates the store. A data folder is for one server at a time."""
-    with opened(config, create=True) as database:
+    with open_store(config, create=True) as database:
         is_embedded = database.is_embedded
     lock = filelock.FileLock(config.data_dir / "serve.lock", timeout=1) if is_embedded else None
     try:

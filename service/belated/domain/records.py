@@ -19,7 +19,7 @@ class Record:
     def is_seen(self) -> bool:
         return not self.decision.deferred or self.decision.activated_at is not None
 
-    def account(self) -> DecisionRewards:
+    def rewards_by_slot(self) -> DecisionRewards:
         arms = [ranked["arm"] for ranked in self.decision.shown]
         return DecisionRewards(self.decision.id, self.decision.decided_at, arms, self.rewards)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from belated.cli import spelling
-from belated.files.tables.spelling import Spelling
+from belated.cli import file_options
+from belated.files.options import ReadOptions
 from belated_sim import experiment, metrics, players, report
 from belated_sim.cli import common
 from belated_sim.cli.common import RESULTS, DataDir, Offline, Output, number
@@ -76,10 +76,10 @@ def run(
     data_dir: DataDir = None,
     offline: Offline = False,
     output: Output = RESULTS,
-    encoding: spelling.Encoding = None,
-    separator: spelling.Separator = None,
-    header_line: spelling.HeaderLine = None,
-    decimal: spelling.Decimal = None,
+    encoding: file_options.Encoding = None,
+    separator: file_options.Separator = None,
+    header_line: file_options.HeaderLine = None,
+    decimal: file_options.Decimal = None,
 ) -> None:
     """Replay a problem, and report each policy's regret."""
     if in_process and (url or live):
@@ -87,8 +87,8 @@ def run(
     with common.plain_errors():
         name = problem.lower()
         if label or ignore or (name not in NAMES and Path(problem).is_file()):
-            spelled = Spelling(encoding, separator, header_line, decimal)
-            table = labelled_table(Path(problem), spelled, label, ignore or [], common.notify)
+            options = ReadOptions(encoding, separator, header_line, decimal)
+            table = labelled_table(Path(problem), options, label, ignore or [], common.notify)
             # Under the table's own name, the results could overwrite it.
             usual, name = labelled_game(table), f"{table.name}-regret"
         else:

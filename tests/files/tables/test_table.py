@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from belated.domain.errors import InvalidInput
-from belated.files.tables.spelling import Spelling
-from belated.files.tables.table import Table
+from belated.files.options import ReadOptions
+from belated.files.tables import open_table
 from belated.files.tables.text import TextFile
 
 CLEAN = """\
@@ -65,14 +65,15 @@ def table_of(tmp_path):
     def write(content, **flags):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Table(path, Spelling(**flags))
+        return open_table(path, ReadOptions(**flags))
 
     return write
 
 
 def values(table, name, kind="value"):
     read = getattr(table, kind)(table.column(name))
-    return list(table.read(read, lambda line, reason: pytest.fail(f"{line}: {reason}")))
+    found = table.read(read, lambda line, reason: pytest.fail(f"{line}: {reason}"))
+    return [each.timestamp() if kind == "time" else each for each in found]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -122,7 +123,6 @@ def test_part_of_a_time_is_not_completed(table_of, text):
         ("n,x\n1,04/03/2026 09:30Z", "time", "dates", "month-first", MORNING),
         ("n,x\n1,2026-04-03 10:30", "time", "time_zone", "+01:00", MORNING),
         ("n,x\n1,2026-04-03 15:00 IST", "time", "time_zone", "Asia/Kolkata", MORNING),
-        ("n,x\n1,Москва".encode("cp1251"), "value", "encoding", "cp1251", "Москва"),
         ("n:x\n1:2", "value", "separator", ":", 2),
         ("Saved,today\nn,x\n1,2", "value", "header_line", 2, 2),
     ],
@@ -133,6 +133,31 @@ def test_an_ambiguity_names_the_flag_that_settles_it(
     with pytest.raises(InvalidInput, match="--" + flag.replace("_", "-")):
         values(table_of(content), "x", kind)
     assert values(table_of(content, **{flag: answer}), "x", kind) == [expected]
+
+
+@pytest.mark.parametrize("rows_before", [0, 100_000])
+def test_a_file_that_is_not_unicode_says_how_it_was_read(table_of, rows_before):
+    content = ("n,x\n" + "1,Rome\n" * rows_before + "1,Москва").encode("cp1251")
+    [warning] = table_of(content).file.warnings
+    assert "read as Windows-1252" in warning
+    assert "--encoding" in warning
+    table = table_of(content, encoding="cp1251")
+    assert (values(table, "x")[-1], table.file.warnings) == ("Москва", [])
+
+
+@pytest.mark.parametrize("city", ["Rome", "é", "Ã€", "東京", "😀", "x\0"])
+@pytest.mark.parametrize("rows_before", [0, 2_000])
+def test_utf_8_is_never_taken_for_another_encoding(table_of, city, rows_before):
+    table = table_of("n,x\n" + "1,Rome\n" * rows_before + f"1,{city}")
+    assert (values(table, "x")[-1], table.file.warnings) == (city, [])
+
+
+def test_a_wrong_encoding_is_refused(table_of):
+    with pytest.raises(InvalidInput, match="--encoding: unknown encoding"):
+        table_of(CLEAN, encoding="klingon")
+    table = table_of(("n,x\n" + "1,Köln\n" * 50_000).encode() + "1,Köln".encode("cp1252"))
+    with pytest.raises(InvalidInput, match=r"is not utf-8 text.*--encoding"):
+        values(table, "x")
 
 
 def test_the_rest_of_the_file_settles_what_it_can(table_of):

@@ -6,16 +6,9 @@ from typing import Annotated
 
 import typer
 
-from belated.cli import spelling
-from belated.cli.options import (
-    DEFAULT_DATA_DIR,
-    DatabaseUrl,
-    DataDir,
-    column,
-    configure,
-    plain_errors,
-)
-from belated.files.tables.spelling import Spelling
+from belated.cli import file_options
+from belated.cli.options import DEFAULT_DATA_DIR, AsJson, DatabaseUrl, DataDir, configure
+from belated.files.options import ChoiceColumns, ReadOptions
 
 commands = typer.Typer()
 
@@ -59,21 +52,21 @@ def evaluate(
     limit: Annotated[
         int, typer.Option(min=1, max=10**9, metavar="N", help="Use the latest N decisions.")
     ] = 20_000,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     database_url: DatabaseUrl = None,
-    reward: Annotated[str | None, column("What each choice earned.")] = None,
-    probability: Annotated[str | None, column("The chance that the arm shown had.")] = None,
-    time: Annotated[str | None, column("When it was shown.")] = None,
-    reward_time: Annotated[str | None, column("When its reward came.")] = None,
-    position: Annotated[str | None, column("Its place in a list. The first is compared.")] = None,
-    ignore: Annotated[list[str] | None, column("One that is not context. Repeat it.")] = None,
-    encoding: spelling.Encoding = None,
-    separator: spelling.Separator = None,
-    header_line: spelling.HeaderLine = None,
-    decimal: spelling.Decimal = None,
-    dates: spelling.Dates = None,
-    time_zone: spelling.TimeZone = None,
+    reward: file_options.Reward = None,
+    probability: file_options.Probability = None,
+    time: file_options.Time = None,
+    reward_time: file_options.RewardTime = None,
+    position: file_options.Position = None,
+    ignore: file_options.Ignore = None,
+    encoding: file_options.Encoding = None,
+    separator: file_options.Separator = None,
+    header_line: file_options.HeaderLine = None,
+    decimal: file_options.Decimal = None,
+    dates: file_options.Dates = None,
+    time_zone: file_options.TimeZone = None,
 ) -> None:
     """Estimate what another policy, setting or arm would have earned.
 
@@ -81,27 +74,23 @@ def evaluate(
 
     A file needs --arm COLUMN and --reward COLUMN. Its other columns are the context.
     """
-    path, columns = Path(name), (reward, probability, time, reward_time, position, ignore)
-    if any(columns) or (path.is_file() and (path.suffix or path.name != name)):
-        if not (reward and arm and len(arm) == 1):
+    from belated.cli import evaluate_file, evaluate_log
+    from belated.cli.store import open_store
+    from belated.files.tables import open_table
+
+    path, names = Path(name), (reward, probability, time, reward_time, position)
+    policy, settings, arm = policy or [], settings or [], arm or []
+    if any(names) or ignore or (path.is_file() and (path.suffix or path.name != name)):
+        if not (reward and len(arm) == 1):
             raise typer.BadParameter("a file needs one --arm COLUMN and one --reward COLUMN")
-        from belated.cli.evaluating_file import report
-        from belated.files.tables.table import Table
-        from belated.files.trials.choices import Roles
-
-        roles = Roles(arm[0], reward, probability, time, reward_time, position, ignore or [])
-        with plain_errors():
-            table = Table(
-                path, Spelling(encoding, separator, header_line, decimal, dates, time_zone)
-            )
-            report(table, roles, policy or [], settings or [], window, limit, as_json)
+        options = ReadOptions(encoding, separator, header_line, decimal, dates, time_zone)
+        table, columns = (
+            open_table(path, options),
+            ChoiceColumns(arm[0], *names, ignore=ignore or ()),
+        )
+        evaluate_file.print_evaluation(table, columns, policy, settings, window, limit, as_json)
         return
-
-    from belated.cli import evaluating
-    from belated.cli.stores import opened
-
-    with plain_errors():
-        with opened(configure(data_dir=data_dir, database_url=database_url), name) as database:
-            traffic = evaluating.read_traffic(database, name, window, limit)
-        wanted = evaluating.named(traffic.settings, policy or [], settings or [], arm or [])
-        evaluating.report(traffic, wanted, as_json)
+    with open_store(configure(data_dir=data_dir, database_url=database_url), name) as database:
+        log = evaluate_log.read_log(database, name, window, limit)
+    wanted = evaluate_log.named_candidates(log.settings, policy, settings, arm)
+    evaluate_log.print_evaluation(log, wanted, as_json)

@@ -14,7 +14,7 @@ from belated.cli.options import (
     DatabaseUrl,
     DataDir,
     configure,
-    plain_errors,
+    parse_time_flag,
 )
 
 if TYPE_CHECKING:
@@ -78,8 +78,8 @@ def rollback(
     from belated.store.state import operations
 
     with _transaction(name, data_dir, database_url) as connection:
-        order = parse(operations.Rollback, {"checkpoint": checkpoint})
-        bandit = operations.roll_back(connection, name, order)
+        rollback = parse(operations.Rollback, {"checkpoint": checkpoint})
+        bandit = operations.roll_back(connection, name, rollback)
     typer.echo(
         f"Rolled back, as model {bandit.progress.model_version}, and paused. "
         f"Next: belated resume {name}, or belated rebuild {name} --leave-out START END"
@@ -110,7 +110,8 @@ def rebuild(
         before = [] if everything else bandits.get_locked(connection, name).left_out
         periods: list[object] = [{"start": start, "end": end} for start, end in before]
         if leave_out:
-            periods.append({"start": _time(leave_out[0]), "end": _time(leave_out[1])})
+            start, end = (parse_time_flag("--leave-out", text, None) for text in leave_out)
+            periods.append({"start": start, "end": end})
         operations.rebuild(connection, name, parse(operations.Rebuild, {"leave_out": periods}))
     typer.echo(f"The learner will rebuild it. Periods left out: {len(periods)}.")
 
@@ -145,10 +146,10 @@ def backup(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Copy the SQLite database to a new file, while the service goes on."""
-    from belated.cli.stores import opened
+    from belated.cli.store import open_store
     from belated.store.db.backup import back_up
 
-    with plain_errors(), opened(configure(data_dir=data_dir)) as database:
+    with open_store(configure(data_dir=data_dir)) as database:
         back_up(database, file)
     typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:.1f} MB).")
 
@@ -163,25 +164,14 @@ def restore(
     """Make a new data folder from a backup."""
     from belated.store.db.backup import restore
 
-    with plain_errors():
-        restore(file, data_dir)
+    restore(file, data_dir)
     typer.echo(f"Restored. Start it with: belated serve --data-dir {data_dir}")
 
 
 @contextmanager
 def _transaction(name: str, data_dir: Path, database_url: str | None) -> Iterator["Connection"]:
-    from belated.cli.stores import opened
+    from belated.cli.store import open_store
 
-    with (
-        plain_errors(),
-        opened(configure(data_dir=data_dir, database_url=database_url), name) as database,
-        database.write() as connection,
-    ):
+    config = configure(data_dir=data_dir, database_url=database_url)
+    with open_store(config, name) as database, database.write() as connection:
         yield connection
-
-
-def _time(text: str) -> str | float:
-    try:
-        return float(text)
-    except ValueError:
-        return text

@@ -81,7 +81,7 @@ def learn(
     quiet: Quiet = False,
 ) -> None:
     """Start a learner alone. Several share the bandits, and take over from each other."""
-    from belated.cli.stores import opened
+    from belated.cli.store import open_store
     from belated.process.supervision import python_command
 
     with plain_errors():
@@ -92,7 +92,7 @@ def learn(
             heartbeat_file=heartbeat_file,
             quiet=quiet,
         )
-        with opened(config, create=True):
+        with open_store(config, create=True):
             pass
     command = python_command("belated.worker")
     os.execv(command[0], command)

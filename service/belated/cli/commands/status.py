@@ -1,30 +1,27 @@
-"""`belated status`."""
+"""`belated status` and `belated report`."""
 
 import typer
 
-from belated.cli.options import (
-    DEFAULT_DATA_DIR,
-    BanditOrAll,
-    DatabaseUrl,
-    DataDir,
-    configure,
-    plain_errors,
-)
+from belated.cli.options import DEFAULT_DATA_DIR, BanditOrAll, DatabaseUrl, DataDir, configure
 
 commands = typer.Typer()
 
 
 @commands.command()
 def status(
-    name: BanditOrAll = None,
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-    database_url: DatabaseUrl = None,
+    name: BanditOrAll = None, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Show what the bandits are doing, and what looks wrong."""
-    from belated.cli.overview import print_status
-    from belated.cli.stores import opened
+    from belated.cli.status import print_status
 
-    with plain_errors():
-        config = configure(data_dir=data_dir, database_url=database_url)
-        with opened(config, name) as database:
-            print_status(database, config, name)
+    print_status(configure(data_dir=data_dir, database_url=database_url), name)
+
+
+@commands.command()
+def report(
+    name: BanditOrAll = None, data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None
+) -> None:
+    """Say whether the bandits earn more than their control groups."""
+    from belated.cli.status import print_lift
+
+    print_lift(configure(data_dir=data_dir, database_url=database_url), name)

@@ -1,1 +1,20 @@
-"""Reads tables as people really save them. Start at `table.Table`, or `text.TextFile` for lines."""
+"""Reads CSV and JSON Lines, as people really save them, into rows and typed columns.
+
+Start at `open_table`. Another format needs only another subclass of `Table`.
+"""
+
+from pathlib import Path
+
+from belated.domain.limits import Limits
+from belated.files.options import ReadOptions
+from belated.files.tables.delimited import DelimitedTable
+from belated.files.tables.json_lines import JsonLinesTable, first_objects
+from belated.files.tables.table import Table
+from belated.files.tables.text import TextFile
+
+
+def open_table(path: Path, options: ReadOptions) -> Table:
+    file = TextFile(path, options.encoding)
+    if first_objects(file):
+        return JsonLinesTable(file, options, Limits())
+    return DelimitedTable(file, options)

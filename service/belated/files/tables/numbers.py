@@ -5,7 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from belated.files.tables.spelling import DecimalMark
+from belated.files.options import DecimalMark
+
+
+class AmbiguousNumber(ValueError):
+    """A flag would say which number is meant."""
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -58,19 +62,15 @@ def read(text: str, mark: DecimalMark | None) -> float:
         raise ValueError("is not a number")
     if mark:
         raise ValueError(f"is not a number with a decimal {mark}. See --decimal")
-    if is_ambiguous(text):
-        raise ValueError(
+    if len(set(found.values())) > 1:
+        raise AmbiguousNumber(
             f"could be {found['point']:g} or {found['comma']:g}. "
             "Give --decimal point or --decimal comma"
         )
     return found.popitem()[1]
 
 
-def is_ambiguous(text: str) -> bool:
-    return len(set(readings(text).values())) > 1
-
-
-def evident_mark(texts: Iterable[str]) -> DecimalMark | None:
+def infer_mark(texts: Iterable[str]) -> DecimalMark | None:
     """The mark of most of the numbers that can be read in only one way."""
     votes = [mark for found in map(readings, texts) if len(found) == 1 for mark in found]
     return max(_PATTERNS, key=votes.count) if votes else None

@@ -71,21 +71,21 @@ def _joined(connection: Connection, bandit: StoredBandit, rows: list[Row[Any]], 
         .where(log.position + 0 <= bandit.head)  # The sum keeps planners off the wrong index.
         .order_by(log.decision_position, log.position)
     )
-    paid: dict[int, list[tuple[int, Reward]]] = defaultdict(list)
+    rewards: dict[int, list[tuple[int, Reward]]] = defaultdict(list)
     for position, slot, *reward in connection.execute(query):
-        paid[position].append((slot, Reward(*reward)))
+        rewards[position].append((slot, Reward(*reward)))
 
     records, damaged = [], 0
     for row in rows:
         if not isinstance(decision := from_row(row), Decision):
             damaged += 1
             continue
-        sound = [
+        valid = [
             (slot, reward)
-            for slot, reward in paid[row.position]
+            for slot, reward in rewards[row.position]
             if slot in range(len(decision.shown))
             and are_numbers(reward.value, reward.occurred_at, reward.received_at)
         ]
-        damaged += len(paid[row.position]) - len(sound)
-        records.append(Record(decision, sound, row.settled, bool(row.in_lift)))
+        damaged += len(rewards[row.position]) - len(valid)
+        records.append(Record(decision, valid, row.settled, bool(row.in_lift)))
     return Page(records, damaged, last)

@@ -21,14 +21,14 @@ _ACTIVATIONS = BulkInsert(
     tables.marks, ["bandit_id", "position", "decision_position", "kind", "time"]
 )
 _REWARDS = BulkInsert(tables.rewards, rewards.COLUMNS)
-_HOLDERS = (
+_EXISTING = (
     select(*tables.decisions.c["id", "bandit_id", "arm", "decided_at"], tables.bandits.c.name)
     .join(tables.bandits)
     .where(tables.decisions.c.id.in_(bindparam("ids", expanding=True)))
 )
 
 
-class Holder(NamedTuple):
+class ExistingDecision(NamedTuple):
     """The decision that has an id."""
 
     bandit_id: int
@@ -37,45 +37,52 @@ class Holder(NamedTuple):
     bandit: str
 
 
-def holders(connection: Connection, ids: Sequence[str]) -> dict[str, Holder]:
-    return {row.id: Holder._make(row[1:]) for row in connection.execute(_HOLDERS, {"ids": ids})}
+def find_existing(connection: Connection, ids: Sequence[str]) -> dict[str, ExistingDecision]:
+    return {
+        row.id: ExistingDecision._make(row[1:])
+        for row in connection.execute(_EXISTING, {"ids": ids})
+    }
 
 
 def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequence[Record]) -> None:
     """The bandit must be as it was locked in this transaction, and the ids must be free."""
-    decided: list[tuple[Any, ...]] = []
-    activated: list[tuple[Any, ...]] = []
-    paid: list[tuple[Any, ...]] = []
+    decision_rows: list[tuple[Any, ...]] = []
+    mark_rows: list[tuple[Any, ...]] = []
+    reward_rows: list[tuple[Any, ...]] = []
     head, shown, rewarded, now = bandit.head, bandit.shown, 0, time.time()
     for record in records:
         decision = record.decision
         head = position = head + 1
         number = shown + 1 if record.is_seen else None
         row = decisions.as_row(decision, bandit.id, position, number)
-        decided.append((*row, now, record.settled, record.in_lift))
+        decision_rows.append((*row, now, record.settled, record.in_lift))
         if number:
             shown += len(decision.shown)
             if decision.deferred:
                 head += 1
-                activated.append((bandit.id, head, position, "activate", now))
+                mark_rows.append((bandit.id, head, position, "activate", now))
         if record.rewards:
-            for payment in _payments(record):
+            for values in _reward_rows(record):
                 head += 1
-                paid.append((bandit.id, head, position, *payment))
+                reward_rows.append((bandit.id, head, position, *values))
             rewarded += not all(reward.late for _, reward in record.rewards)
 
     counts = head - bandit.head, len(records), shown - bandit.shown, rewarded
     bandits.advance(connection, bandit.id, *counts)
-    for statement, rows in ((_DECISIONS, decided), (_ACTIVATIONS, activated), (_REWARDS, paid)):
+    for statement, rows in (
+        (_DECISIONS, decision_rows),
+        (_ACTIVATIONS, mark_rows),
+        (_REWARDS, reward_rows),
+    ):
         statement.run(connection, rows)
 
 
-def _payments(record: Record) -> list[tuple[Any, ...]]:
-    ledgers: dict[int, SlotRewards] = defaultdict(lambda: SlotRewards(record.decision.decided_at))
+def _reward_rows(record: Record) -> list[tuple[Any, ...]]:
+    slots: dict[int, SlotRewards] = defaultdict(lambda: SlotRewards(record.decision.decided_at))
     rows = []
     for slot, reward in record.rewards:
-        before = ledgers[slot].total
-        ledgers[slot].add(reward)
-        totals = (None, None) if reward.late else (ledgers[slot].total, before)
+        before = slots[slot].total
+        slots[slot].add(reward)
+        totals = (None, None) if reward.late else (slots[slot].total, before)
         rows.append((slot, *totals, *rewards.own_values(reward)))
     return rows

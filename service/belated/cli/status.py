@@ -1,0 +1,107 @@
+"""What the console shows, for a terminal."""
+
+from rich.table import Table
+
+from belated.analysis import arms, features, findings, summary_cache
+from belated.analysis.arms import ArmReport
+from belated.analysis.delays import DelayReport, Delays
+from belated.analysis.formatting import duration
+from belated.analysis.lift import cache as lift_cache
+from belated.analysis.lift.report import explain
+from belated.cli.store import open_store
+from belated.cli.terminal import out, printable
+from belated.config import Config
+from belated.snapshots import open_transport
+from belated.store.db.database import Database
+from belated.store.reports import summaries
+from belated.store.state import bandits
+from belated.store.state.bandits import StoredBandit
+from belated.store.state.snapshots import SnapshotLoader
+
+_ARMS_SHOWN, _FEATURES_SHOWN = 10, 5
+
+
+def print_status(config: Config, name: str | None) -> None:
+    with open_store(config, name) as database:
+        for bandit in (chosen := _bandits(database, name)):
+            _print_headline(database, config, bandit)
+            if len(chosen) == 1:
+                summary = summary_cache.current(database, bandit)
+                out.print(_arm_table(arms.report(summary, bandit.settings)), soft_wrap=False)
+                _print_delays(Delays(summary, bandit.settings).report())
+                _print_features(database, config, bandit)
+
+
+def print_lift(config: Config, name: str | None) -> None:
+    with open_store(config, name) as database:
+        for bandit in _bandits(database, name):
+            lift = explain(lift_cache.renew(database, bandit), bandit)
+            out.print(f"{bandit.name}: {lift['headline']}", style="bold")
+            out.print("".join(f"  {line}\n" for line in lift["details"]))
+
+
+def _bandits(database: Database, name: str | None) -> list[StoredBandit]:
+    with database.read() as connection:
+        chosen = [bandits.get(connection, name)] if name else bandits.every(connection)
+    if not chosen:
+        out.print("There is no bandit yet. The first POST /decide creates one.")
+    return chosen
+
+
+def _print_headline(database: Database, config: Config, bandit: StoredBandit) -> None:
+    counts = f"{bandit.decisions:,} decisions, {bandit.rewarded_decisions:,} rewarded"
+    out.print(f"{bandit.name}: {counts}, model {bandit.progress.model_version}", style="bold")
+    with database.read() as connection:
+        found = findings.diagnose(connection, bandit, config)
+    for finding in found:
+        out.print(f"  ! {printable(finding['message'])}", style="yellow")
+        out.print(f"    {finding['remedy']}")
+    if not found:
+        out.print("  Nothing looks wrong.", style="green")
+    out.print()
+
+
+def _arm_table(report: ArmReport) -> Table:
+    table = Table("Arm", box=None, pad_edge=False)
+    for heading in ("Decisions", "Reward rate", "95% interval", "Chance best"):
+        table.add_column(heading, justify="right")
+    for arm in report["arms"][:_ARMS_SHOWN]:
+        figures = []
+        if interval := arm["interval"]:
+            span = "{:.3g} to {:.3g}".format(*interval)
+            figures = [f"{arm['reward_rate']:.3g}", span]
+        if (chance := arm["chance_of_being_best"]) is not None:
+            figures.append(f"{chance:.0%}")
+        table.add_row(arm["arm"], f"{arm['decisions']:,}", *figures)
+    return table
+
+
+def _print_delays(report: DelayReport) -> None:
+    out.print()
+    if (median := report["median_seconds"]) and (most := report["p90_seconds"]):
+        out.print(
+            f"Half of the rewards arrive within {duration(median)}, 90% within {duration(most)}."
+        )
+    out.print(
+        f"{report['pending_decisions']:,} decisions are pending, "
+        f"and about {report['expected_rewards']:,.0f} of them will be rewarded."
+    )
+    for window in report["shorter_windows"][-2:]:
+        out.print(f"A window of {duration(window['seconds'])} would lose {window['lost']:.0%}.")
+
+
+def _print_features(database: Database, config: Config, bandit: StoredBandit) -> None:
+    found = SnapshotLoader(database, open_transport(config)).newer_than(0, bandit)
+    with database.read() as connection:
+        recent = list(
+            summaries.recent_decisions(connection, bandit.id, features.DECISIONS_EXAMINED)
+        )
+    report = features.report(found.snapshot.scorer if found else None, recent)
+    if important := [
+        each for each in report["features"][:_FEATURES_SHOWN] if each["changes_choice"]
+    ]:
+        named = ", ".join(f"{each['name']} ({each['changes_choice']:.0%})" for each in important)
+        out.print(f"\nFeatures, by how often they change the choice: {printable(named)}")
+    for segment in report["segments"]:
+        winners = ", ".join(f"{group['value']} → {group['arm']}" for group in segment["groups"])
+        out.print(printable(f"Best by {segment['feature']}: {winners}"))

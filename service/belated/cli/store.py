@@ -1,0 +1,46 @@
+"""Opens the store for a command."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from belated.config import Config
+from belated.domain.errors import BelatedError, NotFound
+from belated.process import logs
+from belated.store.db import migrations
+from belated.store.db.database import Database, DatabaseUnavailable, connect
+from belated.store.db.sqlite import FILE_NAME
+from belated.store.state import bandits
+
+
+@contextmanager
+def open_store(
+    config: Config, bandit: str | None = None, *, create: bool = False
+) -> Iterator[Database]:
+    """The database, migrated. It must hold `bandit`, if one is named."""
+    logs.set_up(config, "command")
+    where = "--database-url" if config.database_url else f"--data-dir {config.data_dir}"
+    if not config.database_url and not (config.data_dir / FILE_NAME).exists():
+        if not create:
+            raise NotFound(f"there is no log in {where}. Name its folder, or give --database-url")
+        try:
+            config.data_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BelatedError(f"cannot use {where}: {error.strerror}") from error
+    try:
+        with closing(connect(config.data_dir, config.database_url)) as database:
+            migrations.upgrade(database, config)
+            if bandit:
+                _require(database, bandit, where)
+            yield database
+    except DatabaseUnavailable as error:
+        raise BelatedError(f"cannot use {where}: {error.cause}") from error
+
+
+def _require(database: Database, bandit: str, where: str) -> None:
+    with database.read() as connection:
+        try:
+            bandits.get(connection, bandit)
+        except NotFound:
+            raise NotFound(
+                f"bandit: none is named {bandit!r} in {where}. `belated status` lists them"
+            ) from None

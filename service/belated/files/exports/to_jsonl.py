@@ -1,0 +1,69 @@
+"""JSON Lines, which lose nothing: a header with the bandit's settings, and a line a decision."""
+
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from belated.domain.records import Record
+from belated.domain.rewards import Reward
+from belated.files.formats import JSONL_FORMAT, JSONL_FORMAT_KEY
+from belated.store.state.bandits import StoredBandit
+
+
+def header(bandit: StoredBandit) -> bytes:
+    return _line(
+        {
+            JSONL_FORMAT_KEY: JSONL_FORMAT,
+            "bandit": bandit.name,
+            "settings": bandit.settings.model_dump(mode="json"),
+            "complete_through": bandit.complete_through,
+            "left_out": [{"start": start, "end": end} for start, end in bandit.left_out],
+        }
+    )
+
+
+def lines(record: Record, bandit: StoredBandit, notes: Counter[str]) -> bytes:
+    decision = record.decision
+    always = {
+        "decision_id": decision.id,
+        "decided_at": decision.decided_at,
+        "arm": decision.arm,
+        "probability": decision.probability or None,
+        "reward": record.rewards_by_slot().total,
+        "context": orjson.Fragment(decision.context),
+        "arms": orjson.Fragment(decision.arms),
+        "ranking": decision.ranking,
+        "model_version": decision.model_version,
+        "rewards": [_reward(record, slot, reward) for slot, reward in record.rewards],
+    }
+    if_set = {
+        "subject": decision.subject,
+        "slots": decision.slots,
+        "control": decision.control,
+        "control_share": decision.control_share,
+        "in_lift": record.in_lift,
+        "deferred": decision.deferred,
+        "settled": record.settled,
+        "default_arms": decision.default_arms,
+        "top": decision.top,
+    }
+    if decision.activated_at is not None:
+        always["activated_at"] = decision.activated_at
+    return _line(always | {field: value for field, value in if_set.items() if value})
+
+
+def _reward(record: Record, slot: int, reward: Reward) -> dict[str, Any]:
+    is_timed = record.is_timed(reward)
+    return {
+        "arm": record.decision.shown[slot]["arm"],
+        "reward_id": reward.reward_id,
+        "value": reward.value,
+        "occurred_at": reward.occurred_at if is_timed else None,
+        "received_at": reward.received_at if is_timed else None,
+        "late": reward.late,
+    }
+
+
+def _line(value: dict[str, Any]) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)

@@ -1,1 +1,0 @@
-"""Reads past decisions from a file, and adds them to a bandit's log."""

@@ -1,1 +1,0 @@
-"""Trying belated on a table, with no service and no store."""
