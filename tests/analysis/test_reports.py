@@ -57,7 +57,7 @@ def test_a_new_arm_is_not_blamed_for_rewards_that_are_pending():
     assert np.mean(recent) == pytest.approx(0.3, abs=0.03)
 
 
-def test_intervals_cover_the_true_rate_and_chances_agree_with_a_beta_posterior():
+def test_intervals_cover_the_true_rate_and_probabilities_agree_with_a_beta_posterior():
     truth, covered = {"a": 0.02, "b": 0.1, "c": 0.11}, []
     for seed in range(100):
         summary, _ = summarised([*truth] * 300, truth.get, 0.001, HOUR, seed)

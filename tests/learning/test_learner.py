@@ -214,7 +214,7 @@ def test_after_a_clock_has_stepped_young_silence_is_still_not_failure(clock):
     assert rewards.sum() / exposures.sum() == pytest.approx(0.5, abs=0.04)
 
 
-def test_hurried_updates_stay_right_through_thinnings_and_put_refits_off():
+def test_updates_that_defer_refits_stay_right_through_thinnings():
     settings = Settings(policy={"name": "auto", "memory_rows": 1000}, seed=1)
     learner, rng, layouts = Learner.start(settings), np.random.default_rng(0), []
     truth = {"a": 0.1, "b": 0.3, "late": 0.6}

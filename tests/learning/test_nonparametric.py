@@ -82,7 +82,7 @@ def test_forced_rounds_are_uniform():
     assert probabilities(ask(bandit, [0.5]))["a"] == pytest.approx(1 - 2 * log(5) ** -3)
 
 
-def test_an_arm_that_never_converts_is_heard_through_its_silence():
+def test_an_arm_that_never_converts_counts_as_observed_once_its_window_closes():
     bandit = new(name="eta2", missing_reward=0)
     for _ in range(100):
         if (answer := ask(bandit, [0.5]))["arm"] == "a":

@@ -26,7 +26,7 @@ def read(database, bandit, limit=100):
         return logged.read(connection, bandit, window=10, complete_through=100, limit=limit)
 
 
-def test_closed_decisions_come_with_their_chances_and_rewards(database):
+def test_closed_decisions_come_with_their_probabilities_and_rewards(database):
     bandit, other = (new_bandit(database, name, replay=True) for name in "bo")
     add(database, other, 1)
     reward(database, "o1", 9, timestamp=1)

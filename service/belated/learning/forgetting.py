@@ -19,9 +19,7 @@ _MIN_FACTOR = 1e-6
 @dataclass
 class Forgetting:
     changes: list[int] = field(default_factory=list)  # the first decision after each
-    factors: list[float] = field(
-        default_factory=list
-    )  # on the weights of the decisions before each
+    factors: list[float] = field(default_factory=list)  # on the weights of decisions before each
 
     def factor_of(self, numbers: Array) -> Array:
         """A factor on the weight of each of these decisions."""
@@ -55,10 +53,10 @@ class Forgetting:
         return since > 0
 
     def discount(self, change: int, factor: float) -> None:
-        factors = [max(factor * factor_of, _MIN_FACTOR) for factor_of in [*self.factors, 1]]
+        factors = [max(factor * each, _MIN_FACTOR) for each in [*self.factors, 1]]
         merged = max(factors.count(_MIN_FACTOR) - 1, 0)  # which keeps the lists short
         self.changes, self.factors = [*self.changes, change][merged:], factors[merged:]
 
     def _undo_last_change(self) -> None:
         *older, factor = self.factors
-        self.changes, self.factors = self.changes[:-1], [factor_of / factor for factor_of in older]
+        self.changes, self.factors = self.changes[:-1], [each / factor for each in older]

@@ -1,5 +1,6 @@
 """Replay memory: decisions joined with their rewards, raw, and bounded by weighted sampling."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -22,6 +23,17 @@ _REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as sile
 _NUMBER, _TIME, _ARM, _SLOT, _DRAW, _PROBABILITY, _ESTIMATED, _ESTIMATE, _SETTLED = range(9)
 _REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 13)
 _COLUMNS = 13
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One value of `Memory.table` for each row in use. Unless it is converted, it is a view."""
+
+    index: int
+    convert: Callable[[Array], Array] = np.asarray
+
+    def __get__(self, memory: "Memory", _: type) -> Array:
+        return self.convert(memory.table[self.index, : len(memory)])
 
 
 class Thinning(NamedTuple):
@@ -55,45 +67,15 @@ class Memory:
     def __len__(self) -> int:
         return len(self.arms)
 
-    @property
-    def numbers(self) -> Array:
-        """Of the rows' decisions."""
-        return self.table[_NUMBER, : len(self)]
-
-    @property
-    def arm_codes(self) -> Array:
-        return self.table[_ARM, : len(self)].astype(int)
-
-    @property
-    def times(self) -> Array:
-        return self.table[_TIME, : len(self)]
-
-    @property
-    def weights(self) -> Array:
-        return 1 / self.table[_PROBABILITY, : len(self)]
-
-    @property
-    def rewarded(self) -> Array:
-        return self.table[_REWARDED, : len(self)] > 0
-
-    @property
-    def settled(self) -> Array:
-        return self.table[_SETTLED, : len(self)] > 0
-
-    @property
-    def rewards(self) -> Array:
-        """Each row's total so far, less `missing_reward`."""
-        return self.table[_REWARD, : len(self)]
-
-    @property
-    def delays(self) -> Array:
-        """How long each row's reward took; for several, their mean weighted by size."""
-        return self.table[_DELAY, : len(self)]
-
-    @property
-    def delays_to_happen(self) -> Array:
-        """Likewise, but until it happened, however much later it was sent."""
-        return self.table[_DELAY_TO_HAPPEN, : len(self)]
+    numbers = _Column(_NUMBER)  # of the rows' decisions
+    times = _Column(_TIME)
+    arm_codes = _Column(_ARM, lambda codes: codes.astype(int))
+    weights = _Column(_PROBABILITY, lambda probabilities: 1 / probabilities)
+    rewarded = _Column(_REWARDED, lambda flags: flags > 0)
+    settled = _Column(_SETTLED, lambda flags: flags > 0)
+    rewards = _Column(_REWARD)  # the total so far, less `missing_reward`
+    delays = _Column(_DELAY)  # until the reward arrived; for several, their mean weighted by size
+    delays_to_happen = _Column(_DELAY_TO_HAPPEN)  # likewise, however much later it was sent
 
     def estimates(self) -> tuple[Array, Array]:
         """The rows that had an estimate, and each one's, less `missing_reward`."""

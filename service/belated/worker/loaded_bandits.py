@@ -22,7 +22,7 @@ _CHECKPOINT_SHARE_OF_WORK = 0.1  # on top of that, so that a busy bandit has lit
 
 @dataclass
 class _Entry:
-    bandit_learner: BanditLearner
+    learner: BanditLearner
     last_checkpoint: float
     last_turn: float
     size: int = 0
@@ -40,25 +40,25 @@ class LoadedBandits:
         return list(self._entries)
 
     def get(self, bandit_id: int) -> BanditLearner | None:
-        return entry.bandit_learner if (entry := self._entries.get(bandit_id)) else None
+        return entry.learner if (entry := self._entries.get(bandit_id)) else None
 
     def is_backing_off(self, bandit_id: int) -> bool:
         return time.monotonic() < self._retry_at.get(bandit_id, 0)
 
-    def add(self, bandit_id: int, bandit_learner: BanditLearner) -> None:
+    def add(self, bandit_id: int, learner: BanditLearner) -> None:
         now = time.monotonic()
-        self._entries[bandit_id] = _Entry(bandit_learner, now, now)
+        self._entries[bandit_id] = _Entry(learner, now, now)
 
     def record_turn(self, bandit_id: int, began: float) -> None:
         entry = self._entries[bandit_id] = self._entries.pop(bandit_id)
-        entry.last_turn, entry.size = time.monotonic(), entry.bandit_learner.footprint()
+        entry.last_turn, entry.size = time.monotonic(), entry.learner.footprint()
         entry.unsaved_work += entry.last_turn - began
 
     def flush(self, bandit_id: int) -> None:
-        """Publishes and checkpoints whatever is due, and lets go of a bandit that is idle."""
+        """Publishes and checkpoints whatever is due, and unloads a bandit that is idle."""
         if entry := self._entries.get(bandit_id):
             with self.isolating_failures(bandit_id):
-                entry.bandit_learner.publish()
+                entry.learner.publish()
                 if time.monotonic() - entry.last_turn > _IDLE_SECONDS:
                     self.unload(bandit_id)
                 elif self._is_due(entry):
@@ -66,14 +66,12 @@ class LoadedBandits:
 
     def make_room(self, keeping: int) -> bool:
         """Returns whether the bandits now fit. One that is catching up would lose its work."""
-        excess = (
-            sum(entry.size for entry in self._entries.values()) - self._config.learner_memory_bytes
-        )
-        if excess > 0:
-            for bandit_id, entry in list(self._entries.items()):
-                if excess > 0 and bandit_id != keeping and not entry.bandit_learner.is_catching_up:
-                    self.unload(bandit_id)
-                    excess -= entry.size
+        size = sum(entry.size for entry in self._entries.values())
+        excess = size - self._config.learner_memory_bytes
+        for bandit_id, entry in list(self._entries.items()) if excess > 0 else ():
+            if excess > 0 and bandit_id != keeping and not entry.learner.is_catching_up:
+                self.unload(bandit_id)
+                excess -= entry.size
         return excess <= 0
 
     def unload(self, bandit_id: int) -> None:
@@ -104,7 +102,7 @@ class LoadedBandits:
         return cost <= even_share + entry.unsaved_work * _CHECKPOINT_SHARE_OF_WORK
 
     def _checkpoint(self, entry: _Entry) -> None:
-        if entry.bandit_learner.unsaved:
+        if entry.learner.unsaved:
             entry.last_checkpoint = time.monotonic()  # even if it fails
-            entry.bandit_learner.checkpoint()
+            entry.learner.checkpoint()
             entry.checkpoint_cost, entry.unsaved_work = time.monotonic() - entry.last_checkpoint, 0

@@ -66,8 +66,8 @@ class Worker:
             heads = leases.unsaved_heads(connection)
         behind = False
         for bandit_id, head in heads.items():
-            bandit_learner = self._loaded.get(bandit_id)
-            if bandit_learner is None or bandit_learner.position < head:
+            learner = self._loaded.get(bandit_id)
+            if learner is None or learner.position < head:
                 # A sync is waiting for each that was notified.
                 for each in dict.fromkeys([*self._notified(), bandit_id]):
                     behind |= self._take_turn(each)
@@ -89,32 +89,30 @@ class Worker:
 
     def _advance(self, bandit_id: int) -> bool:
         has_room = self._loaded.make_room(keeping=bandit_id)
-        bandit_learner = self._loaded.get(bandit_id)
-        if bandit_learner is None and not has_room:
+        learner = self._loaded.get(bandit_id)
+        if learner is None and not has_room:
             return False
         with self._database.read() as connection:
             bandit = bandits.find_by_id(connection, bandit_id)
         if bandit is None or bandit.paused:
             return False
-        if bandit_learner is None or bandit_learner.model_since != bandit.model_since:
-            bandit_learner = BanditLearner.take_over(self._context, bandit_id, self._membership.id)
-            if bandit_learner is None:
+        if learner is None or learner.model_since != bandit.model_since:
+            learner = BanditLearner.take_over(self._context, bandit_id, self._membership.id)
+            if learner is None:
                 return False
-            self._loaded.add(bandit_id, bandit_learner)
+            self._loaded.add(bandit_id, learner)
             return self._advance(bandit_id)
         began = time.monotonic()
-        bandit_learner.advance(bandit)
+        learner.advance(bandit)
         self._loaded.record_turn(bandit_id, began)
-        return bandit_learner.position < bandit.head
+        return learner.position < bandit.head
 
     def _rebalance(self) -> None:
         """Releases the bandits that have become another learner's."""
         if (members := self._membership.members) == self._balanced_among:
             return
         with self._database.read() as connection:
-            held = {
-                each.bandit_id: each for each in leases.held_by(connection, self._membership.id)
-            }
+            held = {it.bandit_id: it for it in leases.held_by(connection, self._membership.id)}
         for bandit_id in {*self._loaded.ids(), *held}:
             if not self._membership.is_mine(bandit_id):
                 if self._loaded.get(bandit_id):

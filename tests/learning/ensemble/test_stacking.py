@@ -16,9 +16,9 @@ def blend_weight(share, count, seed=0):
 
 
 @pytest.mark.parametrize(("share", "expected"), [(-1, 0), (0, 0), (0.6, 0.6), (2, 1)])
-def test_the_say_is_the_best_blend(share, expected):
+def test_the_blend_weight_is_the_best_blend(share, expected):
     assert blend_weight(share, 50_000) == pytest.approx(expected, abs=0.04)
 
 
-def test_luck_seldom_earns_a_say():
+def test_luck_seldom_gives_the_network_any_weight():
     assert sum(blend_weight(0, 100, seed) > 0 for seed in range(200)) < 25

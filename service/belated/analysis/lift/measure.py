@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
-from belated.analysis.lift.statistics import Estimate, Group, LiftVerdict, compare
+from belated.analysis.lift.statistics import Comparison, Estimate, Group, LiftVerdict, compare
 from belated.domain.settings import Settings
 from belated.store.reports import lifts
 from belated.store.state.bandits import StoredBandit
@@ -21,7 +21,7 @@ class GroupRecord(TypedDict):
 
 
 class Lift(TypedDict):
-    verdict: LiftVerdict | Literal["no_control_group"]
+    verdict: LiftVerdict
     unit: Literal["subject", "decision"]
     bandit: GroupRecord
     control: GroupRecord
@@ -43,28 +43,17 @@ def control_share(settings: Settings) -> float | None:
 def measure(connection: Connection, bandit: StoredBandit) -> Lift:
     """Scans the log."""
     clock, window = time.time(), bandit.settings.reward_window_seconds
-    lift: Lift = {
-        "verdict": "no_control_group",
-        "unit": "decision",
-        "bandit": _record([]),
-        "control": _record([]),
-        "difference": None,
-        "percent": None,
-        "more_units": None,
-        "to_show": None,
-        "waiting_decisions": 0,
-        "next_counts_at": None,
-        "computed_at": clock,
-    }
-    if not (share := control_share(bandit.settings)):
-        return lift
-
-    cutoff = _reported_through(connection, bandit, clock) - window
-    rows = lifts.earnings(connection, bandit, cutoff)
+    found, rows = Comparison("no_control_group"), list[lifts.Earning]()
+    waiting, with_subject, first = 0, 0, 0.0
+    if share := control_share(bandit.settings):
+        cutoff = _reported_through(connection, bandit, clock) - window
+        rows += lifts.earnings(connection, bandit, cutoff)
+        waiting, with_subject, first = lifts.waiting(connection, bandit, cutoff)
     served, held_out = ([row for row in rows if bool(row.control) == it] for it in (False, True))
-    waiting, with_subject, first = lifts.waiting(connection, bandit, cutoff)
-    found = compare(_group(served), _group(held_out), int(sum(r.decisions for r in rows)), share)
-    return lift | {
+    if share:
+        decisions = int(sum(row.decisions for row in rows))
+        found = compare(_group(served), _group(held_out), decisions, share)
+    return {
         "verdict": found.verdict,
         "unit": "subject" if with_subject or any(row.subjects for row in rows) else "decision",
         "bandit": _record(served),
@@ -75,6 +64,7 @@ def measure(connection: Connection, bandit: StoredBandit) -> Lift:
         "to_show": found.to_show,
         "waiting_decisions": waiting,
         "next_counts_at": first + window if waiting else None,
+        "computed_at": clock,
     }
 
 

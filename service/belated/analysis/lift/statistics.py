@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from belated.domain.arrays import Array
 
-LiftVerdict = Literal["too_little_data", "unclear", "better", "worse"]
+LiftVerdict = Literal["too_little_data", "unclear", "better", "worse", "no_control_group"]
 
 _ALPHA = 0.05
 _MIXTURE = 8.2 / 500  # tightest at 500 informative outcomes, and cautious while they are few
