@@ -26,7 +26,7 @@ def rewarded(decision, total, time=None, first=True):
     return Rewarded(decision, decision.time if time is None else time, total, first)
 
 
-def lesson(rows, head_count):
+def training_batch(rows, head_count):
     """All of `rows` as news."""
     count, scale = len(rows), RewardScale(silence=0, centre=0, unit=1, lowest=0, highest=1)
     weights = np.ones(count)

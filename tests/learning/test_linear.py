@@ -4,7 +4,7 @@ import pytest
 from belated.domain.policies.linear import LinUcb
 from belated.learning.batches import Relayout, Rows
 from belated.learning.linear import LinearTrainer
-from tests.helpers import batch
+from tests.helpers import training_batch
 
 WIDTH, HEADS, PENALTY = 6, 4, 0.3
 
@@ -28,7 +28,7 @@ def test_it_is_ridge_regression_however_the_rows_arrive():
         Rows(inputs[[i]], heads[[i]], -0.5 * exposures[[i]], -2 * rewards[[i]]) for i in range(300)
     ]
     for delta in parts:
-        trainer.learn(batch(delta, HEADS))
+        trainer.learn(training_batch(delta, HEADS))
     asked = rng.normal(size=(HEADS, WIDTH))
     estimates, spreads = trainer.model().score(asked, np.arange(HEADS))
 

@@ -10,7 +10,7 @@ from belated.domain.policies.eta import Eta1
 from belated.learning.batches import Rows
 from belated.learning.nonparametric import MAX_POINTS, NonparametricTrainer
 from belated.snapshots.archive import pack
-from tests.helpers import batch, estimates, probabilities
+from tests.helpers import estimates, probabilities, training_batch
 
 ARMS = ["a", "b", "c"]
 
@@ -115,7 +115,9 @@ def test_eta_adaptive_explores_where_few_rewards_lie_nearby():
 
 def fit(estimator, points, heads, rewards):
     trainer = NonparametricTrainer(Eta1(estimator=estimator))
-    trainer.learn(batch(Rows(points, heads, np.ones(len(heads)), rewards), int(heads.max()) + 1))
+    trainer.learn(
+        training_batch(Rows(points, heads, np.ones(len(heads)), rewards), int(heads.max()) + 1)
+    )
     assert trainer.model().points.shape[1] <= MAX_POINTS
     return trainer.model()
 

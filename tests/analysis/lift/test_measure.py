@@ -16,7 +16,7 @@ from belated.store.db import tables
 from belated.store.log import rewards, subjects
 from belated.store.log.decisions import Proposal
 from belated.store.state import bandits
-from belated.worker.lifts import LiftKeeper
+from belated.worker.lifts import LiftRefresher
 from tests.store.helpers import current, decide, new_bandit, proposal, reward
 
 WINDOW = 100
@@ -164,7 +164,7 @@ def test_a_long_log_is_scanned_by_the_learner_and_a_short_one_by_each_reader(dat
     assert lift_cache.current(database, current(database))["waiting_decisions"] == 5002
     decide(database, made(bandit, "last"))
     assert waiting() == 5002
-    LiftKeeper(database, lambda _: True).renew()
+    LiftRefresher(database, lambda _: True).renew()
     assert waiting() == 5003
     change(database, reward_window_seconds=1)
     assert waiting() is None

@@ -14,7 +14,7 @@ from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
 from belated.learning.reward_range import RewardRange
 from belated.models.regression import Blocks, Link
-from tests.helpers import batch
+from tests.helpers import training_batch
 
 HEADS = 3
 LINK = Link(low=0, span=1, offset=-1)
@@ -77,7 +77,7 @@ def test_keys_that_are_noise_are_shrunk_away():
     basis, rows, means = sample(4000)
     regression = Regression(Relevance.start(basis, before=None))
     for _ in range(3):
-        regression.learn(batch(rows, HEADS), RewardRange(low=0, span=1, effect=0.3))
+        regression.learn(training_batch(rows, HEADS), RewardRange(low=0, span=1, effect=0.3))
     own = Blocks.of(regression.relevance.of_weights(HEADS), basis).own[0]
     variances = dict(zip(basis.context_keys, own, strict=True))
     assert variances["category colour"] > 20 * variances["category noise"]
