@@ -13,6 +13,7 @@ from belated.domain.settings import Settings
 from belated.engine.retrieve import Candidates
 from belated.engine.score import score
 from belated.features.reading import FeatureReader
+from belated.features.table import FeatureTable
 from belated.learning.learner import Learner
 from belated.snapshots.archive import pack, unpack
 from tests.helpers import estimates, play, probabilities
@@ -105,7 +106,7 @@ def test_5000_draws_match_the_logged_probabilities(policy):
 def test_decisions_scored_together_get_what_each_would_alone(policy):
     scorer, read = train(new(policy), 100)._snapshot.scorer, FeatureReader().read
     batch = [
-        Candidates(read({"x": x, "noise": "n1"}), arms, [read({})] * 2)
+        Candidates(read({"x": x, "noise": "n1"}), arms, FeatureTable.of([read({})] * 2))
         for x, arms in [(-0.5, ["left", "right"]), (0.02, ["new", "right"]), (0.7, ARMS[1:])]
     ]
 

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from belated import BelatedError
 from belated.domain.limits import Limits
 from belated.domain.requests import DecideRequest
 from belated.domain.validation import parse
 from belated.features.reading import FeatureReader
-from belated.features.values import Features
+from belated.features.table import FeatureTable
 
 
 def read(json):
@@ -51,19 +53,42 @@ def test_null_in_a_vector_is_a_missing_entry():
     assert read({"v": [1, None]}).vectors["v"] == pytest.approx([1, np.nan], nan_ok=True)
 
 
-def test_an_arms_features_are_checked_and_counted():
-    def read(json, **limits):
-        request = parse(DecideRequest, {"arms": [{"id": "a", "features": json}]}, Limits(**limits))
-        return FeatureReader(Limits(**limits)).read_arms(request.arms)["a"]
+def read_arms(*features, **limits):
+    arms = [{"id": index, "features": json} for index, json in enumerate(features)]
+    request = parse(DecideRequest, {"arms": arms}, Limits(**limits))
+    return FeatureReader(Limits(**limits)).read_arms(request.arms)
 
-    json = {"a": {"b": 1, "c": "x"}}
-    assert read(json) == FeatureReader().read(json)
-    assert read({"n": True}) != read({"n": 1})
-    assert read({"n": None}) == Features()
-    for bad, limits in [
+
+def cells(table):
+    numbers = zip(table.number_rows, table.number_paths, map(float, table.numbers), strict=True)
+    categories = zip(table.category_rows, map(repr, table.categories), strict=True)
+    return table.count, set(numbers), set(categories)
+
+
+scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.text(max_size=2)
+scalars |= st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abé"), scalars), min_size=1, max_size=9))
+def test_arms_read_in_bulk_are_as_if_read_one_by_one(features):
+    assert cells(read_arms(*features)) == cells(FeatureTable.of(list(map(read, features))))
+
+
+@pytest.mark.parametrize(
+    ("json", "limits"),
+    [
         ({"n": float("nan")}, {}),
-        (json, {"max_nesting": 1}),
-        (json, {"max_feature_values": 2}),
-    ]:
-        with pytest.raises(BelatedError):
-            read(bad, **limits)
+        ({"n": 2**64}, {}),
+        ({"n": 10**400}, {}),
+        ({"s": "\ud800"}, {}),
+        ({"\ud800": 1}, {}),
+        ({"k" * 1025: 1}, {}),
+        ({"s": b"bytes"}, {}),
+        ({"a": {"b": 1}}, {"max_nesting": 1}),
+        ({"a": 1, "b": 2}, {"max_feature_values": 2}),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_an_arms_features_are_checked_and_counted(json, limits):
+    with pytest.raises(BelatedError, match=r"^arms\.1\.features"):
+        read_arms({"fine": 1}, json, **limits)

@@ -6,6 +6,7 @@ from belated.domain.settings import Settings
 from belated.engine.retrieve import Candidates
 from belated.engine.score import score_one
 from belated.features.reading import FeatureReader
+from belated.features.table import FeatureTable
 from belated.features.values import Features
 from belated.learning.learner import Learner
 from belated.models.heads import POOLED
@@ -41,7 +42,7 @@ def taught_by_late_clicks(until, mean_delay, update_every):
 
 
 def score(learner, arm, context):
-    candidates = Candidates(FeatureReader().read(context), [arm], [Features()])
+    candidates = Candidates(FeatureReader().read(context), [arm], FeatureTable.of([Features()]))
     [estimates] = score_one(learner.scorer(), candidates).estimates()
     return estimates[0]
 
@@ -226,7 +227,7 @@ def test_updates_that_defer_refits_stay_right_through_thinnings():
         if number % 150 == 0:
             learner.update(defer_refits=number > 600)
             layouts.append(learner.layout)
-    candidates = Candidates(Features(), list(truth), [Features()] * 3)
+    candidates = Candidates(Features(), list(truth), FeatureTable.of([Features()] * 3))
     [estimates] = score_one(learner.scorer(), candidates).estimates()
     assert estimates == pytest.approx(list(truth.values()), abs=0.03)
     assert len({id(layout) for layout in layouts[4:]}) <= 3 < learner.memory.thinnings

@@ -3,17 +3,21 @@
 import time
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
+import orjson
 from typing_extensions import TypedDict
 
 from belated.analysis.segments import Segments, segments_of
+from belated.domain.arms import offered
 from belated.domain.arrays import Array
 from belated.domain.events import Decided
-from belated.engine.retrieve import Candidates, retrieve_logged
+from belated.engine.retrieve import Candidates
 from belated.engine.score import score_one
-from belated.features.values import SLOT
+from belated.features.reading import FeatureReader
+from belated.features.table import FeatureTable
+from belated.features.values import SLOT, Features
 from belated.features.vocabulary import Vocabulary
 from belated.models.snapshot import Scorer
 
@@ -26,6 +30,14 @@ _WORTH_A_SEGMENT = 0.05  # of choices changed
 
 T = TypeVar("T")
 Side = Literal["context", "arm"]
+
+
+class _Case(NamedTuple):
+    """A recent decision, with each arm's features apart so that they can be shuffled."""
+
+    context: Features
+    arms: list[str]
+    features: list[Features]
 
 
 class Importance(TypedDict):
@@ -43,7 +55,7 @@ class FeatureReport(TypedDict):
 
 def report(scorer: Scorer | None, decisions: Iterable[Decided]) -> FeatureReport:
     """It takes about two seconds at most, and examines fewer decisions if it must."""
-    cases = [retrieve_logged(each.context, each.arms) for each in decisions] if scorer else []
+    cases = [_read(each) for each in decisions] if scorer else []
     estimates = [_estimates(scorer, case) for case in _for_a_while(cases)]
     if not (scorer and estimates):
         return {"decisions": 0, "features": [], "segments": []}
@@ -61,17 +73,21 @@ def report(scorer: Scorer | None, decisions: Iterable[Decided]) -> FeatureReport
     }
 
 
-def _estimates(scorer: Scorer | None, case: Candidates) -> Array:
-    return score_one(scorer, case).estimates()[0]
+def _read(decision: Decided) -> _Case:
+    read, arms = FeatureReader().read, offered(decision.arms)
+    return _Case(read(orjson.loads(decision.context)), list(arms), list(map(read, arms.values())))
+
+
+def _estimates(scorer: Scorer | None, case: _Case) -> Array:
+    candidates = Candidates(case.context, case.arms, FeatureTable.of(case.features))
+    return score_one(scorer, candidates).estimates()[0]
 
 
 def _has_several_winners(segments: Segments) -> bool:
     return len({group["arm"] for group in segments["groups"]}) > 1
 
 
-def _importances(
-    scorer: Scorer, cases: list[Candidates], estimates: list[Array]
-) -> list[Importance]:
+def _importances(scorer: Scorer, cases: list[_Case], estimates: list[Array]) -> list[Importance]:
     sides: dict[Side, Vocabulary] = {"context": scorer.encoder.context, "arm": scorer.encoder.arm}
     keys = [(side, path) for side, known in sides.items() for path in _paths(known)]
     rng, changes = np.random.default_rng(0), []
@@ -88,9 +104,7 @@ def _importances(
     ]
 
 
-def _shuffled(
-    case: Candidates, side: Side, path: str, donor: Candidates, rng: np.random.Generator
-) -> Candidates:
+def _shuffled(case: _Case, side: Side, path: str, donor: _Case, rng: np.random.Generator) -> _Case:
     if side == "context":
         return case._replace(context=case.context.with_value_of(path, donor.context))
     pairs = zip(case.features, rng.integers(len(donor.arms), size=len(case.arms)), strict=True)

@@ -7,6 +7,7 @@ import orjson
 from belated.domain.arms import offered
 from belated.engine.validate import ValidRequest
 from belated.features.reading import FeatureReader
+from belated.features.table import FeatureTable
 from belated.features.values import Features
 
 
@@ -15,16 +16,14 @@ class Candidates(NamedTuple):
 
     context: Features
     arms: list[str]  # sorted, so that the order in which they were sent changes nothing
-    features: list[Features]  # of each arm
+    features: FeatureTable  # with a row for each arm
 
 
 def retrieve(valid: ValidRequest) -> Candidates:
-    arms = sorted(valid.arms)
-    return Candidates(valid.context, arms, [valid.arms[arm] for arm in arms])
+    return Candidates(valid.context, sorted(valid.arms), valid.arm_features)
 
 
 def retrieve_logged(context: str, arms: str) -> Candidates:
     """Those of a past decision, from the JSON that the log stores."""
-    reader = FeatureReader()
-    found = reader.read_arms(offered(arms))
-    return Candidates(reader.read(orjson.loads(context)), list(found), list(found.values()))
+    reader, found = FeatureReader(), offered(arms)
+    return Candidates(reader.read(orjson.loads(context)), list(found), reader.read_arms(found))

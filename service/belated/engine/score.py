@@ -8,6 +8,7 @@ import numpy as np
 from belated.domain.arrays import Array
 from belated.domain.settings import Settings
 from belated.engine.retrieve import Candidates
+from belated.features.table import FeatureTable
 from belated.models.heads import NEW
 from belated.models.snapshot import Scorer
 
@@ -46,12 +47,14 @@ def score(scorer: Scorer | None, batch: Sequence[Candidates], slots: int = 1) ->
         yield from [Scores(None, zeros, zeros)] * slots
         return
     encoder, head_of = scorer.encoder, scorer.heads.get
-    arms = encoder.arm_table([each.features for each in batch])
     heads = np.array([[head_of(arm, NEW) for arm in each.arms] for each in batch])
+    arms = encoder.arm.encode(FeatureTable.stack([each.features for each in batch]))
+    arms = arms.reshape(*heads.shape, arms.shape[1])
     previous = None
     for slot in range(slots):
         # The slot is a feature of the context, so the arms are encoded only once.
-        contexts = encoder.context.table([each.context.in_slot(slot) for each in batch])
+        in_slot = FeatureTable.of([each.context.in_slot(slot) for each in batch])
+        contexts = encoder.context.encode(in_slot)
         if previous is None or not np.array_equal(contexts, previous):
             scores = Scores(scorer, *scorer.predict(encoder.rows(contexts, arms), heads))
         yield scores

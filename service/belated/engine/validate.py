@@ -10,6 +10,7 @@ from belated.domain.policies.neural import Neural
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
 from belated.features.reading import FeatureReader
+from belated.features.table import FeatureTable
 from belated.features.values import Features
 
 
@@ -18,7 +19,8 @@ class ValidRequest:
     request: DecideRequest
     time: float
     context: Features
-    arms: dict[str, Features]
+    arms: Arms
+    arm_features: FeatureTable  # in the order of their ids
     context_json: str
     arms_json: str
 
@@ -41,15 +43,14 @@ class RequestValidator:
         context = self._reader.read(request.context, "context")
         features = self.read_arms(arms, slots)
         if isinstance(settings.policy, Neural):
-            columns = context.size + max(arm.size for arm in features.values())
-            settings.policy.check_size(columns, len(arms))
+            settings.policy.check_size(context.size + features.widest(), len(arms))
         context_json, arms_json = canonical_json(request.context or {}), arms_to_json(arms)
         # The settings' arms are logged with every decision, so a small batch could be vast.
         self._arm_bytes += len(arms_json)
         enforce(8 * self._limits.max_body_bytes, self._arm_bytes, "arms", "bytes in one call")
-        return ValidRequest(request, time, context, features, context_json, arms_json)
+        return ValidRequest(request, time, context, arms, features, context_json, arms_json)
 
-    def read_arms(self, arms: Arms | None, slots: int = 1) -> dict[str, Features]:
+    def read_arms(self, arms: Arms | None, slots: int = 1) -> FeatureTable:
         """They count towards the call's limit once for each slot."""
         count = len(arms or ())
         enforce(self._limits.max_arms, count, "arms", "arms in a decision")

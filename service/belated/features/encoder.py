@@ -9,6 +9,7 @@ import numpy as np
 
 from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
+from belated.features.table import FeatureTable
 from belated.features.values import Features
 from belated.features.vocabulary import Vocabulary
 
@@ -52,16 +53,11 @@ class Encoder:
 
     def encode(self, pairs: Sequence[Pair]) -> Array:
         """One row for each pair."""
-        contexts = self.context.table([context for context, _ in pairs])
-        return self.rows(contexts, self.arm_table([[arm] for _, arm in pairs]))[:, 0]
-
-    def arm_table(self, decisions: Sequence[Sequence[Features]]) -> Array:
-        """The arms' own columns: by decision, then by arm. All must have as many arms."""
-        table = self.arm.table([arm for arms in decisions for arm in arms])
-        return table.reshape(len(decisions), len(decisions[0]), table.shape[1])
+        contexts, arms = map(FeatureTable.of, zip(*pairs, strict=True))
+        return self.rows(self.context.encode(contexts), self.arm.encode(arms)[:, None])[:, 0]
 
     def rows(self, contexts: Array, arms: Array) -> Array:
-        """Joins each decision's row of `contexts` to its arms: by decision, then by arm."""
+        """Joins the two vocabularies' columns. Like `arms`, it is by decision and then by arm."""
         start = self.width - self.feature_count
         split = start + len(self.context.columns)
         is_unit = self.scaling == "unit-length"

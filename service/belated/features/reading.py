@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from belated.domain.arrays import Array
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
 from belated.domain.validation import echo
+from belated.features.table import FeatureTable, rows_of_members
 from belated.features.values import Features
 
 _NO_FEATURES = Features()
 _LONGEST_PATH = 1024
 _LARGEST = 1e100  # Beyond any real measurement, and its square is still finite.
 _NUMBER_TYPES = {int, float, type(None)}
+_SCALAR_TYPES = {*_NUMBER_TYPES, str, bool}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -44,11 +47,19 @@ class FeatureReader:
             found.vectors[path] = _pool(vectors)
         return found
 
-    def read_arms(self, arms: Arms) -> dict[str, Features]:
-        return {
+    def read_arms(self, arms: Arms) -> FeatureTable:
+        """With the rows in the order of the arms' ids."""
+        ids = sorted(arms)
+        objects = list(map(arms.__getitem__, ids))
+        values = self._values + sum(map(len, objects))
+        if values <= self._max_values and (table := _read_scalars(objects)):
+            self._values = values
+            return table
+        found = {
             arm: self.read(json, f"arms.{index}.features")
             for index, (arm, json) in enumerate(arms.items())
         }
+        return FeatureTable.of([found[arm] for arm in ids])
 
     def _read_object(self, members: dict[str, Any], prefix: str, depth: int) -> None:
         self._count(len(members) * _cost_of_a_path(prefix), prefix, depth)
@@ -124,6 +135,35 @@ class FeatureReader:
     def _invalid(self, path: str, problem: str) -> InvalidInput:
         where = f"{self._source}.{echo(path)}".rstrip(".")
         return InvalidInput(f"{where}: {problem}")
+
+
+def _read_scalars(objects: list[dict[str, Any]]) -> FeatureTable | None:
+    """Several times as fast as one by one. None if any value is nested, or may be invalid."""
+    paths = list(chain.from_iterable(objects))
+    values = list(chain.from_iterable(map(dict.values, objects)))
+    kinds, keys = list(map(type, values)), set(paths)
+    if not (_SCALAR_TYPES.issuperset(kinds) and {str}.issuperset(map(type, keys))):
+        return None
+    is_number = [kind is float or kind is int for kind in kinds]
+    is_category = [kind is str or kind is bool for kind in kinds]
+    numbers = list(compress(values, is_number))
+    text = "".join([*keys, *map(str, set(compress(values, is_category)))])
+    if (
+        max(map(len, keys), default=0) > _LONGEST_PATH
+        or (not text.isascii() and _SURROGATE.search(text))
+        or not all(abs(number) < 2.0**63 for number in numbers)
+    ):
+        return None
+    rows = rows_of_members(objects)
+    return FeatureTable(
+        len(objects),
+        list(compress(rows, is_number)),
+        list(compress(paths, is_number)),
+        numbers,
+        list(compress(rows, is_category)),
+        list(compress(zip(paths, values, strict=True), is_category)),
+        vectors=[],
+    )
 
 
 def _cost_of_a_path(prefix: str) -> int:

@@ -22,14 +22,16 @@ class NumberScale:
     @classmethod
     def fit(cls, values: Array) -> Self:
         if np.isin(values, (0, 1)).all():
-            return cls(0.0, 1.0)  # Scaling a rare flag would make it shout.
+            return cls(0.0, 1.0)  # Scaling a rare flag would give it far too much weight.
         centre = float(np.median(values))
         # The median distance is two thirds of a normal distribution's standard deviation.
         return cls(centre, 1.5 * _typical(np.abs(values - centre), centre))
 
-    def apply_to_one(self, value: float) -> float:
-        squashed = math.asinh((value - self.centre) / self.unit)
-        return squashed if abs(squashed) < _FURTHEST else math.copysign(_FURTHEST, squashed)
+    def offset_and_unit(self) -> tuple[float, float]:
+        return self.centre, self.unit
+
+    def squash(self, scaled: Array) -> Array:
+        return np.minimum(np.maximum(np.arcsinh(scaled), -_FURTHEST), _FURTHEST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,16 +88,16 @@ class PlainScale:
         low, high = np.quantile(values, [0.005, 0.995]).tolist()
         return cls(length, low, max(high - low, _SMALLEST_UNIT))
 
-    def apply_to_one(self, value: float) -> float:
-        return float(self.apply(np.array([value], float))[0])
+    def offset_and_unit(self) -> tuple[float, float]:
+        return self.low, self.span or 1
+
+    def squash(self, scaled: Array) -> Array:
+        if self.span is None:
+            return np.where(np.isnan(scaled), 0, scaled)
+        return np.minimum(np.fmax(scaled, 0), 1)
 
     def apply(self, vector: Array) -> Array:
-        values = _resize(vector, self.length)
-        if self.span is None:
-            return np.where(np.isnan(values), 0, values)
-        if (self.low, self.span) != (0, 1):
-            values = (values - self.low) / self.span
-        return np.minimum(np.fmax(values, 0), 1)
+        return self.squash((_resize(vector, self.length) - self.low) / (self.span or 1))
 
 
 def _typical(distances: Array, fallback: float) -> float:

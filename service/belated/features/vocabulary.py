@@ -1,9 +1,10 @@
 """Which features get a column, and how their values are written into it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
 from belated.features.scales import LONGEST_VECTOR, NumberScale, PlainScale, VectorScale
+from belated.features.table import FeatureTable
 from belated.features.values import Category, Features
 
 _MOST_NUMBERS = 512
@@ -69,41 +71,44 @@ class Vocabulary:
         ]
         return {name: index for index, name in enumerate(names)}
 
-    def table(self, many: Sequence[Features]) -> Array:
-        """A row for each. Features with no column are left out."""
-        columns, width = self.columns, len(self.columns)
-        table = np.zeros((len(many), width))
-        if not width:
-            return table
-        # Cells are listed by their places in the flat table, and then written all at once.
-        rows = list(zip(range(0, table.size, width), many, strict=True))
-        cells = {
-            start + columns[path]: scale.apply_to_one(number)
-            for start, features in rows
-            for path, number in features.numbers.items()
-            if (scale := self.numbers.get(path))
-        }
-        ones = [
-            start + column
-            for start, features in rows
-            for category in features.categories
-            if (column := self._category_columns.get(category)) is not None
-        ]
-        for path in self.optional:
-            column = columns["missing", path]
-            ones += [s + column for s, f in rows if path not in f.numbers and path not in f.vectors]
-        flat = table.reshape(-1)
-        flat[list(cells)], flat[ones] = list(cells.values()), 1
-        for path, vector_scale in self.vectors.items():
-            first = columns["vector", path, 0]
-            for row, features in enumerate(many):
-                if (vector := features.vectors.get(path)) is not None:
-                    table[row, first : first + vector_scale.length] = vector_scale.apply(vector)
-        return table
+    def encode(self, table: FeatureTable) -> Array:
+        """A row of this vocabulary's columns for each row. Features with no column are left out."""
+        spare = len(self.columns)  # They are written to this column, which is then cut off.
+        rows = np.zeros((table.count, spare + 1))
+        if self.categories:
+            rows[table.category_rows, _look_up(table.categories, self._categories, spare)] = 1
+        if self.numbers:
+            columns = _look_up(table.number_paths, self.columns, spare)
+            offsets, units = self._offsets_and_units.take(columns, axis=1, mode="clip")
+            any_scale = next(iter(self.numbers.values()))  # They are all of one kind.
+            scaled = (np.array(table.numbers, float) - offsets) / units
+            rows[table.number_rows, columns] = any_scale.squash(scaled)
+        if self.optional:
+            rows[:, list(self._missing.values())] = 1
+            rows[table.number_rows, _look_up(table.number_paths, self._missing, spare)] = 0
+        for row, path, vector in table.vectors:
+            rows[row, self._missing.get(path, spare)] = 0
+            if scale := self.vectors.get(path):
+                start = self.columns["vector", path, 0]
+                rows[row, start : start + scale.length] = scale.apply(vector)
+        return rows[:, :spare]
 
     @cached_property
-    def _category_columns(self) -> dict[Category, int]:
+    def _categories(self) -> dict[Category, int]:
         return {each: self.columns["category", each] for each in self.categories}
+
+    @cached_property
+    def _missing(self) -> dict[str, int]:
+        return {path: self.columns["missing", path] for path in self.optional}
+
+    @cached_property
+    def _offsets_and_units(self) -> Array:
+        """By column. The numbers have the first columns."""
+        return np.array([scale.offset_and_unit() for scale in self.numbers.values()]).T
+
+
+def _look_up(names: Sequence[T], columns: Mapping[T, int], otherwise: int) -> Array:
+    return np.fromiter(map(columns.get, names, repeat(otherwise)), int, len(names))
 
 
 def _admit_categories(counts: Counter[Category]) -> list[Category]:

@@ -121,7 +121,7 @@ class RecordValidator:
     def _read_arms(self, arms: Arms) -> _Candidates:
         features = RequestValidator(self._limits).read_arms(arms)
         return _Candidates(
-            arms_to_json(arms), len(arms), max(arm.size for arm in features.values())
+            arms_to_json(arms), len(arms), features.widest()
         )
 
     def _context(self, context: JsonObject, candidates: _Candidates) -> str:
