@@ -27,8 +27,8 @@ def rewarded(decision, total, time=None, first=True):
 
 
 def training_batch(rows, head_count):
-    """All of `rows` as news."""
-    count, scale = len(rows), RewardScale(silence=0, centre=0, unit=1, lowest=0, highest=1)
+    """With all of `rows` as its delta."""
+    count, scale = len(rows), RewardScale(missing_reward=0, centre=0, unit=1, lowest=0, highest=1)
     weights = np.ones(count)
     return TrainingBatch(
         rows, rows, rows.exposures, weights, count, head_count, count, count, scale

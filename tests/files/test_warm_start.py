@@ -11,7 +11,7 @@ from belated.domain.settings import Settings
 from belated.learning.learner import Learner
 from belated.store.db import tables
 from belated.store.log import retention
-from belated.store.reports import logged, vitals
+from belated.store.reports import learner_status, logged
 from tests.helpers import decided, estimates, rewarded
 from tests.store.helpers import current, decide, new_bandit, proposal
 
@@ -110,7 +110,7 @@ def test_lag_summary_evaluation_and_retention_behind_live_rows(database, databas
     summary = summary_cache.current(database, bandit)
     assert (summary.now, summary.delay_sum) == (now, pytest.approx(HOUR))
     with database.write() as connection:
-        assert vitals.read(connection, [bandit])[bandit.id].lag_seconds < HOUR
+        assert learner_status.read(connection, [bandit])[bandit.id].lag_seconds < HOUR
         excerpt = logged.read(connection, bandit, 7 * DAY, now, limit=10)
         assert [each.probabilities for each in excerpt.decisions] == [[0.5, 0.5], None]
         connection.execute(update(tables.leases).values(saved_position=bandit.head))

@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import logging, structlog
-from belated import logs
+from belated.process import logs
 from belated.config import Config
 logs.set_up(Config(), "test")
 feature = "".join(["pri", "vate"])

@@ -6,7 +6,6 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-import httpx
 import numpy as np
 import pytest
 
@@ -14,6 +13,7 @@ from belated.snapshots.archive import unpack
 from belated.store.db.database import connect
 from belated.store.state import checkpoints
 from belated.worker.bandit_learner import LearnerState
+from belated_client import ServiceUnavailable
 from tests.helpers import estimates
 from tests.service import Service, eventually
 
@@ -35,7 +35,7 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
     decided, rewarded, numbers = {}, {}, itertools.count(1)
 
     def keep_calling(service):
-        with suppress(httpx.TransportError):
+        with suppress(ServiceUnavailable):
             for number in numbers:
                 decided[number] = service.decide("b", decision_id=number, context={"n": number})
                 service.reward(number, number)

@@ -120,9 +120,7 @@ class RecordValidator:
 
     def _read_arms(self, arms: Arms) -> _Candidates:
         features = RequestValidator(self._limits).read_arms(arms)
-        return _Candidates(
-            arms_to_json(arms), len(arms), features.widest()
-        )
+        return _Candidates(arms_to_json(arms), len(arms), features.widest())
 
     def _context(self, context: JsonObject, candidates: _Candidates) -> str:
         # Reading features would be a third of the work, and in a flat object it finds no fault.
