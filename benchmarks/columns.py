@@ -1,4 +1,4 @@
-"""The feature engineering that the peers need, fitted on a preview that belated does not get."""
+"""The baselines' feature engineering, fitted on a preview that belated does not get."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -19,7 +19,7 @@ from rich.table import Table
 from belated_client import Client, RewardRequest
 from belated_sim.cli import common
 from belated_sim.delays import DelayQueue
-from belated_sim.games import SCENARIOS
+from belated_sim.presets import SCENARIOS
 from belated_sim.problems import Json
 from benchmarks.calls import LONG_SYNC_SECONDS, decide_all
 from benchmarks.servers import temporary_service
@@ -38,7 +38,7 @@ _OFFERS = [
 ]
 _DAY = 86_400
 _OPENING, _DAYS_OPEN = datetime(2026, 3, 2, tzinfo=UTC).timestamp(), 14
-_USUAL_DELAY = 2 * 3600
+_DEFAULT_DELAY = 2 * 3600
 _BATCH = 1000
 _TIMINGS = 5
 _WIDTH = 1180
@@ -115,7 +115,7 @@ def run_shop(client: Client, decisions: int, syncs: int) -> None:
         for (_, visit), request, answer in zip(batch, requests, answers, strict=True):
             offer = str(visit.arms[_OFFERS.index(answer["arm"])])
             if visit.rewards[offer]:
-                delay = _USUAL_DELAY * visit.slowness[offer] * rng.lognormal(0, 1.3)
+                delay = _DEFAULT_DELAY * visit.delay_factors[offer] * rng.lognormal(0, 1.3)
                 due, decision_id = request["timestamp"] + delay, answer["decision_id"]
                 purchases.put(due, {"decision_id": decision_id, "reward": 1, "timestamp": due})
 

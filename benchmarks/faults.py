@@ -20,22 +20,22 @@ _OVERLOAD_SECONDS = 240  # several times the lag that a learner allows itself
 
 def takeover(cluster: Cluster) -> None:
     with Load(cluster) as load:
-        load.await_new_models()
+        load.wait_for_new_models()
         wait_for(lambda: cluster.learner_of(load.bandits[0])).kill()
-        print(f"Learner killed: new models after {_seconds(load.await_new_models):.1f} s")
+        print(f"Learner killed: new models after {_seconds(load.wait_for_new_models):.1f} s")
     cluster.start()
 
 
 def redis(cluster: Cluster) -> None:
-    def watch(what: str, meddle: Callable[[], None] = lambda: None) -> None:
+    def watch(what: str, disturb: Callable[[], None] = lambda: None) -> None:
         began, ages = time.monotonic(), []
         while time.monotonic() < began + _OUTAGE_SECONDS:
-            meddle()
-            ages.append(_seconds(load.await_new_models))
+            disturb()
+            ages.append(_seconds(load.wait_for_new_models))
         print(f"Redis {what}: {_latencies(load, began)}; models up to {max(ages):.1f} s old")
 
     with Load(cluster) as load:
-        load.await_new_models()
+        load.wait_for_new_models()
         watch("well")
         watch("flushed", cluster.redis.flush)
         with suspended(psutil.Process(cluster.redis.process.pid)):
@@ -47,11 +47,11 @@ def redis(cluster: Cluster) -> None:
 
 def postgres(cluster: Cluster) -> None:
     with Load(cluster) as load:
-        load.await_new_models()
+        load.wait_for_new_models()
         cluster.postgres.stop()
         cluster.postgres.start()
         back = time.monotonic()
-        load.await_new_models()
+        load.wait_for_new_models()
         learning = time.monotonic() - back
     failures = [call.began + call.seconds - back for call in load.calls if call.status != 200]
     print(
@@ -84,12 +84,12 @@ def large(cluster: Cluster) -> None:
     bodies = {shape: large_requests.encode(shape, "large") for shape in large_requests.SHAPES}
     # With one worker left, every small request shares it with the large one.
     with suspended(*cluster.api_processes()[1:]), Load(cluster) as load:
-        load.await_new_models()
+        load.wait_for_new_models()
         for shape, (path, body) in bodies.items():
             began = time.monotonic()
             large_requests.send(cluster.api, path, body)
             took = time.monotonic() - began
-            load.go_on()
+            load.wait_for_visits()
             print(f"Beside {shape} ({took:.1f} s): {_latencies(load, began)}")
 
 

@@ -16,7 +16,7 @@ from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
 from belated.snapshots.archive import pack
 from belated_sim.cli import common
-from belated_sim.games import SCENARIOS
+from belated_sim.presets import SCENARIOS
 
 _REPORTS = 8
 _ROUNDS_BETWEEN_UPDATES = 100
@@ -29,9 +29,9 @@ def main(rounds: Annotated[int, typer.Option(min=8000)] = 400_000) -> None:
     titles = "Decisions", "ms a reward", "Rows", "Process, MiB", "Checkpoint, MiB", "Snapshot, MiB"
     table, spent, rewards = Table(*titles, box=MARKDOWN), 0.0, 0
     log = zip(range(1, rounds + 1), SCENARIOS["catalogue"].problem.rounds(rng), strict=False)
-    for now, this in log:
-        arm, paid = list(this.rewards.items())[rng.integers(len(this.arms))]
-        context, arms = (orjson.dumps(part).decode() for part in (this.context, this.arms))
+    for now, round_ in log:
+        arm, paid = list(round_.rewards.items())[rng.integers(len(round_.arms))]
+        context, arms = (orjson.dumps(part).decode() for part in (round_.context, round_.arms))
         decision = Decided(now, now, arm, context, arms)
 
         began = time.process_time()

@@ -86,12 +86,12 @@ class Load:
         """Seconds between one caller's visits."""
         return 0.04
 
-    def go_on(self, visits: int = 20) -> None:
+    def wait_for_visits(self, visits: int = 20) -> None:
         """Waits for that many more visits."""
         goal = len(self.visits) + visits
         wait_for(lambda: len(self._visits_so_far()) >= goal)
 
-    def await_new_models(self) -> None:
+    def wait_for_new_models(self) -> None:
         """Waits until each bandit decides by a model that has read all that is logged by now."""
         seen = len(self.visits)
         heads = dict(map(tuple, self.cluster.query("SELECT name, head FROM bandits")))

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from belated_sim.players import Player
+from belated_sim.agents import Agent
 from belated_sim.problems import Json
 
 
 class FixedWindow:
-    """`player` hears of every decision once, `length` rounds after it. Later rewards are lost."""
+    """`agent` hears of every decision once, `length` rounds after it. Later rewards are lost."""
 
-    def __init__(self, player: Player, length: int) -> None:
-        self._player, self._length = player, length
+    def __init__(self, agent: Agent, length: int) -> None:
+        self._agent, self._length = agent, length
         self._open: dict[str | int, Json] = {}  # in the order they close
         self._now = 0
 
     def decide(self, request: Json) -> Json:
-        answer, self._now = self._player.decide(request), request["timestamp"]
+        answer, self._now = self._agent.decide(request), request["timestamp"]
         key = answer["decision_id"]
         self._open[key] = {"decision_id": key, "reward": 0, "timestamp": self._now + self._length}
         return answer
@@ -30,5 +30,5 @@ class FixedWindow:
         closed = []
         while self._open and next(iter(self._open.values()))["timestamp"] <= self._now:
             closed.append(self._open.pop(next(iter(self._open))))
-        self._player.reward(closed)
-        self._player.sync()
+        self._agent.reward(closed)
+        self._agent.sync()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.speed import measures
+from benchmarks.speed import measurements
 from benchmarks.speed.large_log import with_a_large_log
 
 
@@ -15,11 +15,11 @@ def main(
 ) -> None:
     """Measure the service's speed. It needs wrk, and for the large log PostgreSQL."""
     known: dict[str, Callable[[int], Iterator[str]]] = {
-        "peers": measures.beside_vowpal_wabbit,
-        "rewards": measures.with_rewards,
-        "sizes": measures.by_size,
-        "batches": measures.in_batches,
-        "start-up": measures.start_up,
+        "peers": measurements.beside_vowpal_wabbit,
+        "rewards": measurements.with_rewards,
+        "sizes": measurements.by_size,
+        "batches": measurements.in_batches,
+        "start-up": measurements.start_up,
         "large-log": partial(with_a_large_log, rows=rows),
     }
     if not set(parts or ()) <= known.keys():

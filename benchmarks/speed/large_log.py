@@ -13,7 +13,7 @@ from belated.store.db import tables
 from belated.store.db.database import Database, connect
 from belated.store.state import bandits
 from benchmarks.servers import Postgres, temporary_service
-from benchmarks.speed.measures import CONNECTIONS, ROUNDS, visits
+from benchmarks.speed.measurements import CONNECTIONS, ROUNDS, visits
 from benchmarks.speed.traffic import load, train
 
 _LOG = tables.decisions

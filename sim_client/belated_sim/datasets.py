@@ -36,7 +36,6 @@ MUSHROOM = DataFile(
 )
 
 _MUSHROOM_CLASSES = {"e": "edible", "p": "poisonous"}
-_MUSHROOM_ATTRIBUTES = 22
 
 
 def mnist(sources: Sources, notify: Notify) -> Classification:
@@ -83,21 +82,15 @@ def _categories(table: list[list[str]], row: int) -> Json:
 
 def _read_mushrooms(sources: Sources) -> tuple[list[str], list[list[str]]]:
     path, rows = sources.find(MUSHROOM), []
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        for line, cells in enumerate(csv.reader(file), 1):
-            row = [cell.strip() for cell in cells]
-            if not any(row):
-                continue
-            if (
-                len(row) != 1 + _MUSHROOM_ATTRIBUTES
-                or row[0] not in _MUSHROOM_CLASSES
-                or any(len(cell) != 1 for cell in row)
-            ):
-                raise SimulationError(
-                    f"{path}, line {line}: expected e or p and {_MUSHROOM_ATTRIBUTES} letters, "
-                    f"with commas between. The original is at {MUSHROOM.url}"
-                )
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        row = [cell.strip() for cell in next(csv.reader([line]))]
+        if [len(cell) for cell in row] == [1] * 23 and row[0] in _MUSHROOM_CLASSES:
             rows.append(row)
+        elif any(row):
+            raise SimulationError(
+                f"{path}, line {number}: expected e or p and 22 letters, with commas between. "
+                f"The original is at {MUSHROOM.url}"
+            )
     if not rows:
         raise SimulationError(f"{path} is empty. The original is at {MUSHROOM.url}")
     return [_MUSHROOM_CLASSES[row[0]] for row in rows], [row[1:] for row in rows]

@@ -1,14 +1,14 @@
-"""Several policies and seeds on one game."""
+"""Several policies and seeds on one simulation."""
 
 import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from belated_sim.agents import AgentFactory
 from belated_sim.errors import SimulationError
-from belated_sim.players import NewPlayer
 from belated_sim.problems import Json
-from belated_sim.replay import Game, Step
+from belated_sim.simulation import Simulation, Step
 
 
 @dataclass
@@ -18,32 +18,20 @@ class Run:
     steps: list[Step] = field(default_factory=list)
 
 
-def play_in_turn(game: Game, runs: Sequence[Run], new_player: NewPlayer) -> Iterator[Run]:
-    """Plays the runs one after another, and yields after each round."""
-    for run, steps in _start(game, runs, new_player):
-        for step in steps:
-            run.steps.append(step)
-            yield run
-
-
-def play_live(game: Game, runs: Sequence[Run], new_player: NewPlayer, rate: float) -> Iterator[Run]:
-    """Plays the runs side by side, each at `rate` rounds a second."""
-    started, began = _start(game, runs, new_player), time.monotonic()
-    for now in range(game.rounds):
-        for run, steps in started:
-            time.sleep(max(began + now / rate - time.monotonic(), 0))
+def run_all(
+    sim: Simulation, runs: Sequence[Run], new_agent: AgentFactory, rate: float
+) -> Iterator[None]:
+    """Yields after each round. Live runs go side by side, each at `rate` rounds a second."""
+    # All agents are made first, so that a mistyped policy is refused before any run is waited for.
+    agents = [new_agent(sim.settings(_read_policy(run.policy), run.seed)) for run in runs]
+    started = [(r, sim.run(agent, r.seed)) for r, agent in zip(runs, agents, strict=True)]
+    began = time.monotonic()
+    for group in [started] if sim.live else [[each] for each in started]:
+        for now, (run, steps) in ((n, each) for n in range(sim.rounds) for each in group):
+            if sim.live:
+                time.sleep(max(began + now / rate - time.monotonic(), 0))
             run.steps.append(next(steps))
-            yield run
-
-
-def _start(
-    game: Game, runs: Sequence[Run], new_player: NewPlayer
-) -> list[tuple[Run, Iterator[Step]]]:
-    """All at once, so that a mistyped policy is refused before any other has been waited for."""
-    return [
-        (run, game.play(new_player(game.settings(_read_policy(run.policy), run.seed)), run.seed))
-        for run in runs
-    ]
+            yield
 
 
 def _read_policy(text: str) -> str | Json:

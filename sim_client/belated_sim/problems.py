@@ -18,7 +18,7 @@ class Round:
     arms: Sequence[str | Json]
     means: dict[str, float]  # what each arm pays on average
     rewards: dict[str, float]  # what it would pay this time
-    slowness: dict[str, float] = field(default_factory=dict)  # a factor on its delay, if not 1
+    delay_factors: dict[str, float] = field(default_factory=dict)  # for each arm, if not 1
 
 
 class Problem(Protocol):

@@ -13,31 +13,31 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from belated_sim.experiment import Run
-from belated_sim.outcomes import Outcomes
+from belated_sim.simulation import RegretCurves
 
 
-def by_policy(runs: Sequence[Run]) -> dict[str, Outcomes]:
+def by_policy(runs: Sequence[Run]) -> dict[str, RegretCurves]:
     rounds = min(len(run.steps) for run in runs)
     steps = defaultdict(list)
     for run in runs:
         steps[run.policy].append(run.steps[:rounds])
-    return {policy: Outcomes.of(seeds) for policy, seeds in steps.items()}
+    return {policy: RegretCurves.of(seeds) for policy, seeds in steps.items()}
 
 
-def table(results: dict[str, Outcomes]) -> Table:
+def table(results: dict[str, RegretCurves]) -> Table:
     numbers = ["Regret", "Std. dev.", "Range", "Per round", "Share of best"]
     summary = Table(
         Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in numbers)
     )
-    for policy, outcomes in sorted(results.items(), key=lambda item: item[1].regret[:, -1].mean()):
-        finals = outcomes.regret[:, -1]
+    for policy, curves in sorted(results.items(), key=lambda item: item[1].regret[:, -1].mean()):
+        finals = curves.regret[:, -1]
         summary.add_row(
             Text(policy),
             f"{finals.mean():,.0f}",
             f"{finals.std(ddof=1):,.0f}" if len(finals) > 1 else "-",
             f"{finals.min():,.0f} to {finals.max():,.0f}" if len(finals) > 1 else "-",
-            f"{outcomes.per_round_regret[:, -1].mean():.3f}",
-            f"{outcomes.reward_ratio[:, -1].mean():.1%}",
+            f"{curves.per_round_regret[:, -1].mean():.3f}",
+            f"{curves.reward_ratio[:, -1].mean():.1%}",
         )
     return summary
 
@@ -48,23 +48,23 @@ def write_csv(runs: Sequence[Run], path: Path) -> None:
         measures = ["cumulative_regret", "per_round_regret", "reward_ratio"]
         writer.writerow(["policy", "seed", "round", *measures])
         for run in runs:
-            one = Outcomes.of([run.steps])
+            one = RegretCurves.of([run.steps])
             rows = np.vstack([one.rounds, one.regret, one.per_round_regret, one.reward_ratio]).T
             writer.writerows([run.policy, run.seed, *(f"{x:.10g}" for x in row)] for row in rows)
 
 
-def plot(results: dict[str, Outcomes], title: str, path: Path) -> None:
+def plot(results: dict[str, RegretCurves], title: str, path: Path) -> None:
     """Each policy's mean regret, in a band of one standard deviation over the seeds."""
     figure = Figure(figsize=(7.5, 4.5), dpi=120, layout="constrained")
     axes = figure.subplots()
-    for policy, outcomes in results.items():
-        mean = outcomes.regret.mean(axis=0)
-        spread = outcomes.regret.std(axis=0, ddof=1) if len(outcomes.regret) > 1 else 0
-        draw_band(axes, outcomes.rounds, mean, spread, f"{policy}: {mean[-1]:,.0f}")
+    for policy, curves in results.items():
+        mean = curves.regret.mean(axis=0)
+        spread = curves.regret.std(axis=0, ddof=1) if len(curves.regret) > 1 else 0
+        draw_band(axes, curves.rounds, mean, spread, f"{policy}: {mean[-1]:,.0f}")
     axes.set(title=title, xlabel="Round", ylabel="Cumulative regret (lower is better)")
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    tidy(axes)
+    style_axes(axes)
     figure.savefig(path)
 
 
@@ -74,7 +74,7 @@ def draw_band(axes: Axes, x: ArrayLike, mean: ArrayLike, margin: ArrayLike, labe
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
 
 
-def tidy(axes: Axes) -> None:
+def style_axes(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(edgecolor="none", fontsize="small")

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from belated_sim.problems import Json, Round
 
-_USUAL_LOG_ODDS = -3.1
+_DEFAULT_LOG_ODDS = -3.1
 _PLATFORMS = ["android", "ios", "web", "kiosk"]
 _PLATFORM_SHARES = [0.4, 0.3, 0.25, 0.05]
 _CATEGORIES = ["books", "garden", "kitchen", "outdoors", "tools", "toys"]
@@ -45,7 +45,7 @@ class _Shopper(NamedTuple):
         }
 
 
-class _Tastes:
+class _Preferences:
     """How each offer appeals by platform, by segment, and past some size of basket."""
 
     def __init__(self, offers: int, rng: Generator) -> None:
@@ -65,18 +65,18 @@ class Offers:
     """The same eight arms in every round."""
 
     name: str
-    new_tastes_every: int | None = None  # rounds
+    drift_every: int | None = None  # rounds
     slowest: float = 1  # Each arm's delays are up to this many times longer, or shorter.
 
     def rounds(self, rng: Generator) -> Iterator[Round]:
         arms = [f"offer-{number}" for number in range(8)]
-        slowness = {arm: self.slowest ** rng.uniform(-1, 1) for arm in arms}
+        delay_factors = {arm: self.slowest ** rng.uniform(-1, 1) for arm in arms}
         while True:
-            tastes = _Tastes(len(arms), rng)
-            for _ in itertools.islice(itertools.count(), self.new_tastes_every):
+            tastes = _Preferences(len(arms), rng)
+            for _ in itertools.islice(itertools.count(), self.drift_every):
                 shopper = _Shopper.draw(rng)
                 outcomes = _outcomes(arms, tastes.appeal(shopper), rng)
-                yield Round(shopper.context(rng), arms, *outcomes, slowness)
+                yield Round(shopper.context(rng), arms, *outcomes, delay_factors)
 
 
 @dataclass(frozen=True)
@@ -92,18 +92,18 @@ class Catalogue:
         categories = rng.integers(len(_CATEGORIES), size=len(shelf))
         for oldest in itertools.count():
             ids = [f"product-{oldest + place}" for place in range(len(shelf))]
-            dearness, quality = shelf.T
+            log_price, quality = shelf.T
             arms: list[str | Json] = [
                 {"id": name, "features": {"category": _CATEGORIES[kind], "price": price}}
                 for name, kind, price in zip(
-                    ids, categories, np.round(25 * 1.6**dearness, 2).tolist(), strict=True
+                    ids, categories, np.round(25 * 1.6**log_price, 2).tolist(), strict=True
                 )
             ]
             for _ in range(self.new_product_every):
                 shopper = _Shopper.draw(rng)
                 appeal = 0.35 * quality + by_platform[shopper.platform, categories]
                 appeal += 0.8 * (categories == shopper.favourite)
-                appeal += 0.25 * shopper.spending * dearness
+                appeal += 0.25 * shopper.spending * log_price
                 yield Round(shopper.context(rng), arms, *_outcomes(ids, appeal, rng))
             shelf = np.vstack([shelf[1:], rng.normal(size=2)])
             categories = np.append(categories[1:], rng.integers(len(_CATEGORIES)))
@@ -113,6 +113,6 @@ def _outcomes(
     arms: list[str], appeal: NDArray[np.float64], rng: Generator
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each arm's mean, and what it would pay this time."""
-    means = dict(zip(arms, expit(_USUAL_LOG_ODDS + appeal).tolist(), strict=True))
+    means = dict(zip(arms, expit(_DEFAULT_LOG_ODDS + appeal).tolist(), strict=True))
     luck = rng.random()
     return means, {arm: float(luck < mean) for arm, mean in means.items()}

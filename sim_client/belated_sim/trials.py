@@ -1,4 +1,4 @@
-"""Runs many games on all cores, and keeps each result so that an interrupted batch can resume."""
+"""Runs simulations on all cores, and keeps each result so that an interrupted batch can resume."""
 
 import hashlib
 import json
@@ -14,10 +14,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from belated_sim.outcomes import Outcomes
-from belated_sim.players import InProcessPlayer, Player
+from belated_sim.agents import Agent, InProcessAgent
 from belated_sim.problems import Json
-from belated_sim.replay import Game
+from belated_sim.simulation import RegretCurves, Simulation
 
 POINTS = 200  # of each curve
 _VERSION = version("belated")
@@ -25,19 +24,19 @@ _VERSION = version("belated")
 
 @dataclass(frozen=True)
 class Trial:
-    game: Game
+    sim: Simulation
     policy: Json
     seed: int
 
     @property
     def name(self) -> str:
-        game = self.game
-        what = [game.problem.name, str(game.delay), game.rounds, game.sync_every, self.policy]
+        sim = self.sim
+        what = [sim.problem.name, str(sim.delay), sim.rounds, sim.sync_every, self.policy]
         digest = hashlib.sha256(json.dumps([_VERSION, *what], sort_keys=True).encode())
         return f"{digest.hexdigest()[:16]}-{self.seed}"
 
-    def player(self) -> Player:
-        return InProcessPlayer(self.game.settings(self.policy, self.seed))
+    def agent(self) -> Agent:
+        return InProcessAgent(self.sim.settings(self.policy, self.seed))
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.npy"
@@ -46,7 +45,7 @@ class Trial:
 def run_all(trials: Sequence[Trial], folder: Path, jobs: int | None) -> Iterator[None]:
     """Yields as each trial is done. One whose result is in `folder` is not run again."""
     folder.mkdir(parents=True, exist_ok=True)
-    # By seed, so that whatever an interruption leaves is spread over all the games.
+    # By seed, so that whatever an interruption leaves is spread over all the simulations.
     waiting = sorted((t for t in trials if not t.path(folder).exists()), key=lambda t: t.seed)
     yield from [None] * (len(trials) - len(waiting))
     if waiting:
@@ -54,12 +53,12 @@ def run_all(trials: Sequence[Trial], folder: Path, jobs: int | None) -> Iterator
             yield from pool.imap_unordered(partial(_run, folder), waiting)
 
 
-def load(trials: Sequence[Trial], folder: Path) -> Outcomes:
+def load(trials: Sequence[Trial], folder: Path) -> RegretCurves:
     rounds, regret, best = np.stack([np.load(trial.path(folder)) for trial in trials], axis=1)
-    return Outcomes(rounds[0], regret, best)
+    return RegretCurves(rounds[0], regret, best)
 
 
-Load = Callable[[Sequence[Trial]], Outcomes]
+Load = Callable[[Sequence[Trial]], RegretCurves]
 
 
 def _prepare_process() -> None:
@@ -69,9 +68,9 @@ def _prepare_process() -> None:
 
 
 def _run(folder: Path, trial: Trial) -> None:
-    outcomes = Outcomes.of([list(trial.game.play(trial.player(), trial.seed))])
-    curves = np.vstack([outcomes.rounds, outcomes.regret, outcomes.best])
-    kept = np.unique(np.linspace(0, len(outcomes.rounds) - 1, POINTS + 1).round().astype(int))
+    curves = RegretCurves.of([list(trial.sim.run(trial.agent(), trial.seed))])
+    table = np.vstack([curves.rounds, curves.regret, curves.best])
+    kept = np.unique(np.linspace(0, len(curves.rounds) - 1, POINTS + 1).round().astype(int))
     draft = trial.path(folder).with_suffix(".draft.npy")
-    np.save(draft, curves[:, kept])
+    np.save(draft, table[:, kept])
     draft.replace(trial.path(folder))

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests import lifted
+from tests import lift_traffic
 from tests.service import BELATED
 
 
@@ -13,7 +13,7 @@ def report(service, name):
 
 
 def test_the_route_the_command_and_the_metrics_tell_of_a_lift(service, name):
-    lifted.play(service, name)
+    lift_traffic.send(service, name)
     lift = service.call("GET", f"/bandits/{name}/lift")
     assert (lift["verdict"], lift["unit"], lift["waiting_decisions"]) == ("better", "subject", 1)
     assert lift["bandit"]["units"] + lift["control"]["units"] == 1000

@@ -1,4 +1,4 @@
-"""A comparison is worth something only if the peers work."""
+"""A comparison is worth something only if the baselines work."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from belated_sim.delays import RandomDelay, Shape
-from belated_sim.games import SCENARIOS
+from belated_sim.presets import SCENARIOS
 from belated_sim.problems import Classification
-from belated_sim.replay import Game
+from belated_sim.simulation import Simulation
 from benchmarks import growth
-from benchmarks.contenders import BELATED, LINUCB, VW, Entry, choices
-from benchmarks.peers import _Ridge
-from benchmarks.regret import Arena
+from benchmarks.baselines import _Ridge
+from benchmarks.comparison import BELATED, LINUCB, VW, ComparisonTrial, settings_to_try
+from benchmarks.regret import Comparison
 from benchmarks.windows import FixedWindow
 
 HEIGHTS = np.random.default_rng(0).normal(170, 10, 1000)
@@ -23,10 +23,10 @@ TALL = Classification(
 
 
 @pytest.mark.parametrize("successes_only", [False, True])
-@pytest.mark.parametrize("peer", [VW, LINUCB])
-def test_each_peer_learns(peer, successes_only):
-    game = Game(TALL, RandomDelay(Shape.UNIFORM, 5), 1000, successes_only=successes_only)
-    steps = game.play(Entry(game, choices(peer, game)[0], 0).player(), 0)
+@pytest.mark.parametrize("baseline", [VW, LINUCB])
+def test_each_baseline_learns(baseline, successes_only):
+    sim = Simulation(TALL, RandomDelay(Shape.UNIFORM, 5), 1000, successes_only=successes_only)
+    steps = sim.run(ComparisonTrial(sim, settings_to_try(baseline, sim)[0], 0).agent(), 0)
     assert sum(step.regret for step in steps) < 150  # Guessing loses 500.
 
 
@@ -54,11 +54,14 @@ def test_a_window_reports_each_decision_once_and_loses_late_rewards():
 
 
 @pytest.mark.slow
-def test_the_comparison_picks_each_peers_best_setting(tmp_path):
-    game, arena = replace(SCENARIOS["catalogue"], rounds=200), Arena(tmp_path, seeds=2, jobs=1)
-    policies = [{"name": BELATED}, *choices(VW, game)[:1], *choices(LINUCB, game)[:1]]
-    regrets = [result.regret for result in arena.play(game, policies, seeds=2)]
-    assert arena.best(game, policies).regret == min(regrets) < max(regrets)
+def test_the_comparison_picks_each_baselines_best_setting(tmp_path):
+    sim, comparison = (
+        replace(SCENARIOS["catalogue"], rounds=200),
+        Comparison(tmp_path, seeds=2, jobs=1),
+    )
+    policies = [{"name": BELATED}, *settings_to_try(VW, sim)[:1], *settings_to_try(LINUCB, sim)[:1]]
+    regrets = [result.regret for result in comparison.run(sim, policies, seeds=2)]
+    assert comparison.best(sim, policies).regret == min(regrets) < max(regrets)
 
 
 @pytest.mark.slow

@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
-from tests import lifted
+from tests import lift_traffic
 from tests.console.reading import assert_fits, open_bandit, section
 
 
 def test_it_shows_what_the_route_says(page, service, name):
-    lifted.play(service, name)
+    lift_traffic.send(service, name)
     open_bandit(page, service, name)
     lift = service.call("GET", f"/bandits/{name}/lift")
     shown = section(page, "Lift over the control group")

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from belated_sim.servers import free_port
-from tests import lifted
+from tests import lift_traffic
 from tests.deploy.compose import ROOT
 from tests.deploy.prometheus import FOLDER, RULES, Prometheus, ask, query
 from tests.servers import require
@@ -57,7 +57,7 @@ def service(tmp_path_factory):
     require(Prometheus.installed(), "Prometheus")
     keys = {"api_keys": "for-callers", "admin_keys": "for-admins"}
     with Service(tmp_path_factory.mktemp("service"), workers=2, **keys) as running:
-        lifted.play(running, "lifted")
+        lift_traffic.send(running, "lifted")
         yield running
 
 

@@ -17,7 +17,7 @@ SPARE_VISITS = 20  # made at full pace after the last one that a test waited for
 SLOWDOWN = 10
 
 
-class Trial(Load):
+class AuditedLoad(Load):
     """A load that knows which processes are meant to survive it."""
 
     def __init__(self, cluster):
@@ -30,15 +30,15 @@ class Trial(Load):
         """Callers ease off in a long wait, or they would starve the process that is waited for."""
         return super().pause() * (1 if len(self.visits) < self._full_pace_until else SLOWDOWN)
 
-    def go_on(self, visits=20):
+    def wait_for_visits(self, visits=20):
         self._full_pace_until = len(self.visits) + visits + SPARE_VISITS
-        super().go_on(visits)
+        super().wait_for_visits(visits)
 
-    def go_on_until(self, condition):
+    def send_until(self, condition):
         """Waits at full pace, for a condition that traffic brings about."""
 
         def is_met():
-            self.go_on(visits=5)
+            self.wait_for_visits(visits=5)
             return condition()
 
         wait_for(is_met)
@@ -54,26 +54,26 @@ class Trial(Load):
 @contextmanager
 def under_load(cluster):
     """Calls the service before, during and after the block, and then audits it."""
-    with Trial(cluster) as trial:
-        trial.go_on()
-        trial.await_new_models()
-        yield trial
-        trial.go_on()
-        trial.await_new_models()
-    audit(trial)
+    with AuditedLoad(cluster) as load:
+        load.wait_for_visits()
+        load.wait_for_new_models()
+        yield load
+        load.wait_for_visits()
+        load.wait_for_new_models()
+    audit(load)
 
 
-def audit(trial):
+def audit(load):
     """A 500 never gets this far: the caller that meets one raises it."""
-    for bandit in trial.bandits:
-        visits = [visit for visit in trial.visits if visit.bandit == bandit]
-        stats = trial.cluster.stats(bandit)
+    for bandit in load.bandits:
+        visits = [visit for visit in load.visits if visit.bandit == bandit]
+        stats = load.cluster.stats(bandit)
         assert stats["decisions"] == stats["rewarded_decisions"] == len(visits)
-        visits = [visit for visit in visits if visit.answer["decision_id"] not in trial.unreadable]
-        assert_logged_once(trial.cluster, visits)
-        assert_learned_once(trial.cluster, bandit, visits)
-    assert_every_worker_serves_what_was_learned(trial.cluster, trial.bandits[0])
-    assert set(trial.cluster.processes()) >= trial.survivors
+        visits = [visit for visit in visits if visit.answer["decision_id"] not in load.unreadable]
+        assert_logged_once(load.cluster, visits)
+        assert_learned_once(load.cluster, bandit, visits)
+    assert_every_worker_serves_what_was_learned(load.cluster, load.bandits[0])
+    assert set(load.cluster.processes()) >= load.survivors
 
 
 def assert_logged_once(cluster, visits):

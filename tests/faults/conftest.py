@@ -8,7 +8,7 @@ from tests.servers import require
 
 
 @pytest.fixture(scope="package")
-def hasty():
+def short_timers():
     """Variables that make takeovers and checkpoints come soon."""
     return {"lease_seconds": 3, "checkpoint_seconds": 0.3}
 
@@ -20,14 +20,14 @@ def servers_are_installed():
 
 
 @pytest.fixture(scope="package")
-def shared_embedded(hasty):
-    with sqlite_cluster(**hasty) as cluster:
+def shared_embedded(short_timers):
+    with sqlite_cluster(**short_timers) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="package")
-def shared_distributed(hasty, servers_are_installed):
-    with postgres_cluster(**hasty) as cluster:
+def shared_distributed(short_timers, servers_are_installed):
+    with postgres_cluster(**short_timers) as cluster:
         yield cluster
 
 

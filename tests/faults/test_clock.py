@@ -16,19 +16,19 @@ pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="it preloads a library,
 DAY = 86_400
 
 
-def test_the_clock_steps_forward_and_back(tmp_path, hasty, servers_are_installed):
+def test_the_clock_steps_forward_and_back(tmp_path, short_timers, servers_are_installed):
     require(shutil.which("cc"), "A C compiler")
     library, shift = tmp_path / "shifted_clock.so", tmp_path / "shift"
     source = Path(__file__).with_name("shifted_clock.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
 
     preload = {"LD_PRELOAD": str(library), "CLOCK_SHIFT": str(shift)}
-    with postgres_cluster(env=preload, **hasty) as cluster:
-        with under_load(cluster) as trial:
+    with postgres_cluster(env=preload, **short_timers) as cluster:
+        with under_load(cluster) as load:
             for seconds in (DAY, -DAY, 0):
                 shift.write_text(str(seconds))
-                trial.go_on()
-                trial.await_new_models()
+                load.wait_for_visits()
+                load.wait_for_new_models()
         [(span,)] = cluster.query("SELECT max(decided_at) - min(decided_at) FROM decisions")
     assert span > 1.9 * DAY, "the service saw the steps"
-    assert trial.statuses() == {200}
+    assert load.statuses() == {200}

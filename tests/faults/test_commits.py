@@ -14,27 +14,27 @@ def proxy(postgres):
 
 
 @pytest.fixture(scope="module")
-def proxied(postgres, proxy, hasty, servers_are_installed):
+def proxied(postgres, proxy, short_timers, servers_are_installed):
     url = postgres.new_database().replace(f":{postgres.port}/", f":{proxy.port}/")
-    with postgres_cluster(learners=1, database_url=url, **hasty) as cluster:
+    with postgres_cluster(learners=1, database_url=url, **short_timers) as cluster:
         yield cluster
 
 
 def test_replies_to_commits_are_lost(proxied, proxy):
-    with under_load(proxied) as trial:
+    with under_load(proxied) as load:
         proxy.chance_of_loss = 0.2
         try:
-            trial.go_on_until(lambda: proxy.lost >= 40)
+            load.send_until(lambda: proxy.lost >= 40)
         finally:
             proxy.chance_of_loss = 0
-    assert trial.statuses() == {200, 503}
+    assert load.statuses() == {200, 503}
 
 
 def test_transactions_commit_out_of_order(proxied, proxy):
-    with under_load(proxied) as trial:
+    with under_load(proxied) as load:
         goal, proxy.longest_delay = proxy.overtaken + 40, 0.1
         try:
-            trial.go_on_until(lambda: proxy.overtaken >= goal)
+            load.send_until(lambda: proxy.overtaken >= goal)
         finally:
             proxy.longest_delay = 0
-    assert trial.statuses() == {200}
+    assert load.statuses() == {200}

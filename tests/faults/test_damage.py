@@ -4,7 +4,7 @@ import redis
 from sqlalchemy import text
 
 from belated_sim.servers import wait_for
-from tests.faults.audit import Trial, audit, checkpoint_of_everything, under_load
+from tests.faults.audit import AuditedLoad, audit, checkpoint_of_everything, under_load
 
 NO_DAMAGE = {"log_row": 0, "snapshot": 0, "checkpoint": 0, "summary": 0, "lift": 0}
 
@@ -30,49 +30,49 @@ def damage_snapshots(cluster, bandit_id):
 
 
 def test_a_snapshot_is_corrupt(cluster):
-    with Trial(cluster) as trial:
-        trial.go_on()
-    bandit = trial.bandits[0]
+    with AuditedLoad(cluster) as load:
+        load.wait_for_visits()
+    bandit = load.bandits[0]
     checkpoint_of_everything(cluster, bandit)
     damage_snapshots(cluster, cluster.bandit_id(bandit))
-    trial.kill(*cluster.api_processes())  # so that it has to be read
+    load.kill(*cluster.api_processes())  # so that it has to be read
     assert cluster.stats(bandit)["model_version"] > 0
-    with trial:
-        trial.await_new_models()
+    with load:
+        load.wait_for_new_models()
     cluster.start()
-    audit(trial)
+    audit(load)
     assert cluster.stats(bandit)["set_aside"] == NO_DAMAGE | {"snapshot": 1}
 
 
 def test_every_checkpoint_is_corrupt(distributed):
-    with Trial(distributed) as trial:
-        trial.go_on()
-    bandit = trial.bandits[1]
+    with AuditedLoad(distributed) as load:
+        load.wait_for_visits()
+    bandit = load.bandits[1]
     checkpoint_of_everything(distributed, bandit)
-    trial.kill(wait_for(lambda: distributed.learner_of(bandit)))
+    load.kill(wait_for(lambda: distributed.learner_of(bandit)))
     overwrite(
         distributed,
         "UPDATE checkpoint_parts SET data = set_bit(data, 999, 1 - get_bit(data, 999))"
         " WHERE checkpoint_id IN (SELECT id FROM checkpoints WHERE bandit_id = :id)",
         id=distributed.bandit_id(bandit),
     )
-    with trial:
-        trial.await_new_models()
-    audit(trial)
+    with load:
+        load.wait_for_new_models()
+    audit(load)
     assert distributed.stats(bandit)["set_aside"]["checkpoint"] >= 1
 
 
 def test_a_log_row_is_corrupt(cluster):
-    with under_load(cluster) as trial:
-        bandit = trial.bandits[1]
+    with under_load(cluster) as load:
+        bandit = load.bandits[1]
         cluster.pause(bandit)  # so that it is not learned in time
-        trial.go_on()
-        victim = trial.visit(cluster.api, trial.new_request(bandit))
+        load.wait_for_visits()
+        victim = load.visit(cluster.api, load.new_request(bandit))
         decision_id = victim.answer["decision_id"]
         overwrite(cluster, "UPDATE decisions SET context = '{\"n' WHERE id = :id", id=decision_id)
-        trial.visits.append(victim)
-        trial.unreadable.add(decision_id)
+        load.visits.append(victim)
+        load.unreadable.add(decision_id)
         cluster.resume(bandit)
     assert cluster.stats(bandit)["set_aside"] == NO_DAMAGE | {"log_row": 1}
     assert cluster.api.http.get(f"/decisions/{decision_id}").status_code == 410
-    assert trial.statuses() == {200}
+    assert load.statuses() == {200}

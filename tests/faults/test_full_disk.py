@@ -25,13 +25,13 @@ def no_room_for(processes):
 
 def test_the_disk_is_full_for_longer_than_a_lease(embedded):
     def refusals():
-        return sum(call.status == 503 for call in trial.calls)
+        return sum(call.status == 503 for call in load.calls)
 
-    with under_load(embedded) as trial:
+    with under_load(embedded) as load:
         with no_room_for(embedded.processes()):
             wait_for(lambda: refusals() >= 20)  # Four callers each retry once a second at most.
             assert embedded.api.http.get("/readyz").status_code == 503
-            decision_id = trial.visits[0].answer["decision_id"]
+            decision_id = load.visits[0].answer["decision_id"]
             assert embedded.api.http.get(f"/decisions/{decision_id}").status_code == 200
         wait_for(embedded.service.is_ready)
-    assert trial.statuses() == {200, 503}
+    assert load.statuses() == {200, 503}

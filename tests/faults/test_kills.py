@@ -10,20 +10,20 @@ NEWEST_CHECKPOINT = "SELECT complete FROM checkpoints WHERE bandit_id = :id ORDE
 
 
 def test_each_api_worker_is_killed_in_turn(cluster):
-    with under_load(cluster) as trial:
+    with under_load(cluster) as load:
         for worker in cluster.api_processes():
             with suspended(worker):
                 time.sleep(1)  # Its callers are then in the middle of a call.
-                trial.kill(worker)
-            trial.go_on()
+                load.kill(worker)
+            load.wait_for_visits()
         cluster.start()
-    assert None in trial.statuses(), "some caller lost its connection"
+    assert None in load.statuses(), "some caller lost its connection"
 
 
 def test_a_learner_is_killed(cluster):
-    with under_load(cluster) as trial:
-        trial.kill(wait_for(lambda: cluster.learner_of(trial.bandits[0])))
-    assert trial.statuses() == {200}
+    with under_load(cluster) as load:
+        load.kill(wait_for(lambda: cluster.learner_of(load.bandits[0])))
+    assert load.statuses() == {200}
 
 
 def test_a_learner_is_killed_in_the_middle_of_a_checkpoint(cluster):
@@ -35,29 +35,29 @@ def test_a_learner_is_killed_in_the_middle_of_a_checkpoint(cluster):
         if is_writing() and (learner := cluster.learner_of(bandit)):
             with suspended(learner):
                 if is_writing():
-                    trial.kill(learner)
+                    load.kill(learner)
                     return True
         return False
 
-    with under_load(cluster) as trial:
-        bandit = trial.bandits[1]
+    with under_load(cluster) as load:
+        bandit = load.bandits[1]
         bandit_id = cluster.bandit_id(bandit)
         wait_for(kill_if_writing, pause=0.002)
-    assert trial.statuses() == {200}
+    assert load.statuses() == {200}
 
 
 def test_everything_is_killed_on_one_host(embedded):
-    with under_load(embedded) as trial:
+    with under_load(embedded) as load:
         embedded.kill()
         embedded.start()
-        trial.survivors = set(embedded.processes())
+        load.survivors = set(embedded.processes())
 
 
 def test_everything_is_killed_with_postgres_and_redis(distributed):
     everything = [distributed.postgres, distributed.redis, distributed]
-    with under_load(distributed) as trial:
+    with under_load(distributed) as load:
         for part in everything:
             part.kill()
         for part in everything:
             part.start()
-        trial.survivors = set(distributed.processes())
+        load.survivors = set(distributed.processes())

@@ -9,7 +9,7 @@ SHAPES_OF_ROWS = ["one string", "a batch"]
 
 def assert_all_are_answered(cluster, name, shapes):
     decisions = 0
-    with under_load(cluster) as trial:
+    with under_load(cluster) as load:
         for shape in shapes:
             answer = send(cluster.api, *encode(shape, name))
             results = answer.get("results", [answer])
@@ -17,7 +17,7 @@ def assert_all_are_answered(cluster, name, shapes):
             decisions += len(results)
         assert cluster.stats(name)["decisions"] == decisions
         cluster.api.delete_bandit(name)
-    assert trial.statuses() == {200}
+    assert load.statuses() == {200}
 
 
 def test_every_shape_is_answered_and_so_are_the_small_requests(embedded, name):

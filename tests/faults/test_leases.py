@@ -16,24 +16,24 @@ def teach(cluster, bandit, reward):
 
 
 def test_a_learner_is_stopped_past_its_lease_and_then_continued(distributed):
-    with under_load(distributed) as trial:
-        learner = wait_for(lambda: distributed.learner_of(trial.bandits[0]))
+    with under_load(distributed) as load:
+        learner = wait_for(lambda: distributed.learner_of(load.bandits[0]))
         with suspended(learner):
-            trial.go_on()
-            trial.await_new_models()
-            assert distributed.learner_of(trial.bandits[0]) != learner
-        wait_for(lambda: learner in map(distributed.learner_of, trial.bandits))
+            load.wait_for_visits()
+            load.wait_for_new_models()
+            assert distributed.learner_of(load.bandits[0]) != learner
+        wait_for(lambda: learner in map(distributed.learner_of, load.bandits))
 
 
 def test_a_bandit_is_deleted_and_created_again_while_its_learner_is_stopped(distributed, name):
-    with under_load(distributed) as trial:
+    with under_load(distributed) as load:
         teach(distributed, name, reward=-7)
         old_id = distributed.bandit_id(name)
         learner = wait_for(lambda: distributed.learner_of(name))
         with suspended(learner):
             distributed.api.delete_bandit(name)
             teach(distributed, name, reward=5)
-        wait_for(lambda: learner in map(distributed.learner_of, trial.bandits))
+        wait_for(lambda: learner in map(distributed.learner_of, load.bandits))
 
     assert distributed.stats(name)["decisions"] == 50
     for worker in distributed.api_processes():

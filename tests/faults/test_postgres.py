@@ -8,10 +8,10 @@ from tests.faults.audit import under_load
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
 def test_postgres_is_restarted(distributed, how):
-    with under_load(distributed) as trial:
+    with under_load(distributed) as load:
         getattr(distributed.postgres, how)()
         try:
-            wait_for(lambda: 503 in trial.statuses())
+            wait_for(lambda: 503 in load.statuses())
             assert distributed.api.http.get("/readyz").status_code == 503
             assert distributed.api.http.get("/healthz").status_code == 200
         finally:

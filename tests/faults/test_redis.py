@@ -8,39 +8,39 @@ from benchmarks.servers import suspended
 from tests.faults.audit import under_load
 
 
-def await_snapshots_in_redis(trial):
-    keys = [f"belated:snapshots:{trial.cluster.bandit_id(bandit)}" for bandit in trial.bandits]
-    with redis.Redis.from_url(trial.cluster.redis.url) as client:
+def wait_for_snapshots_in_redis(load):
+    keys = [f"belated:snapshots:{load.cluster.bandit_id(bandit)}" for bandit in load.bandits]
+    with redis.Redis.from_url(load.cluster.redis.url) as client:
         wait_for(lambda: client.exists(*keys) == len(keys))
 
 
 def test_redis_is_killed(distributed):
-    with under_load(distributed) as trial:
+    with under_load(distributed) as load:
         distributed.redis.kill()
         try:
-            trial.await_new_models()
-            trial.await_new_models()
+            load.wait_for_new_models()
+            load.wait_for_new_models()
         finally:
             distributed.redis.start()
-        await_snapshots_in_redis(trial)
-    assert trial.statuses() == {200}
+        wait_for_snapshots_in_redis(load)
+    assert load.statuses() == {200}
 
 
 def test_redis_is_flushed(distributed):
-    with under_load(distributed) as trial:
-        await_snapshots_in_redis(trial)
+    with under_load(distributed) as load:
+        wait_for_snapshots_in_redis(load)
         for _ in range(20):
             distributed.redis.flush()
-            trial.go_on(visits=3)
-        await_snapshots_in_redis(trial)
-    assert trial.statuses() == {200}
+            load.wait_for_visits(visits=3)
+        wait_for_snapshots_in_redis(load)
+    assert load.statuses() == {200}
 
 
 def test_redis_is_frozen(distributed):
-    with under_load(distributed) as trial:
+    with under_load(distributed) as load:
         with suspended(psutil.Process(distributed.redis.process.pid)):
-            trial.await_new_models()
-            trial.await_new_models()
+            load.wait_for_new_models()
+            load.wait_for_new_models()
         distributed.redis.flush()
-        await_snapshots_in_redis(trial)
-    assert trial.statuses() == {200}
+        wait_for_snapshots_in_redis(load)
+    assert load.statuses() == {200}

@@ -3,8 +3,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from belated_sim import metrics
 from belated_sim.experiment import Run
-from belated_sim.replay import Step
 from belated_sim.servers import free_port
+from belated_sim.simulation import Step
 
 
 def scrape(port, policy):

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from belated_sim.games import SCENARIOS
-from belated_sim.players import InProcessPlayer
-from belated_sim.replay import START
+from belated_sim.agents import InProcessAgent
+from belated_sim.presets import SCENARIOS
 from belated_sim.scenarios import Offers
+from belated_sim.simulation import START
 
 
 def rounds(problem, count, seed=0):
@@ -30,16 +30,16 @@ def test_the_catalogue_turns_over_and_a_product_keeps_its_features():
 
 
 def test_tastes_change_when_they_are_due():
-    steady, drifting = rounds(Offers(""), 101), rounds(Offers("", new_tastes_every=100), 101)
+    steady, drifting = rounds(Offers(""), 101), rounds(Offers("", drift_every=100), 101)
     assert steady[:100] == drifting[:100]
     assert steady[100].means != drifting[100].means
 
 
 @pytest.mark.slow
 def test_each_arms_rewards_come_at_its_own_pace():
-    game, made, delays = SCENARIOS["conversions"], {}, {}
+    sim, made, delays = SCENARIOS["conversions"], {}, {}
 
-    class Timer(InProcessPlayer):
+    class Timer(InProcessAgent):
         def decide(self, request):
             answer = super().decide(request)
             made[answer["decision_id"]] = answer["arm"], request["timestamp"]
@@ -48,9 +48,9 @@ def test_each_arms_rewards_come_at_its_own_pace():
         def reward(self, reports):
             for report in reports:
                 arm, decided_at = made[report["decision_id"]]
-                if decided_at < START + game.rounds / 2:
+                if decided_at < START + sim.rounds / 2:
                     delays.setdefault(arm, []).append(report["timestamp"] - decided_at)
 
-    list(game.play(Timer(game.settings("uniform", 0)), seed=0))
+    list(sim.run(Timer(sim.settings("uniform", 0)), seed=0))
     means = [np.mean(each) for each in delays.values()]
     assert max(means) > 2.5 * min(means)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 from rich.table import Column, Table
+from typer import Option
 
 from belated_sim.cli import common
 from belated_sim.cli.common import DataDir, Offline, number
@@ -18,13 +19,13 @@ _MOST_CONTEXTS = 5000  # The NTK matrix has the square of this many entries.
 
 def bound(
     dataset: Annotated[Literal["mnist", "mushroom-ordinal"], typer.Argument()],
-    rounds: Annotated[int, typer.Option(min=1, help="T: the contexts to sample.")] = 200,
-    delay: Annotated[Shape, typer.Option(help="The distribution of delays.")] = Shape.UNIFORM,
+    rounds: Annotated[int, Option(min=1, help="T: the contexts to sample.")] = 200,
+    delay: Annotated[Shape, Option(help="The distribution of delays.")] = Shape.UNIFORM,
     mean_delay: Annotated[float, number(0, 1e9, "In rounds.")] = 30,
-    depth: Annotated[int, typer.Option(min=2, max=32, help="L.")] = 2,
+    depth: Annotated[int, Option(min=2, max=32, help="L.")] = 2,
     nu: Annotated[float, number(0, 1e6, "ν.")] = 1,
     delta: Annotated[float, number(1e-12, 0.999, "δ.")] = 0.05,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the sample.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Fixes the sample.")] = 0,
     data_dir: DataDir = None,
     offline: Offline = False,
 ) -> None:

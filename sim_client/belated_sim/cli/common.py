@@ -10,6 +10,7 @@ import httpx
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+from typer import Option
 
 from belated import BelatedError
 from belated_client import ApiError
@@ -26,20 +27,20 @@ def _refuse_nan(value: float | None) -> float | None:
 
 
 def number(low: float, high: float, help: str) -> typer.models.OptionInfo:
-    return typer.Option(min=low, max=high, callback=_refuse_nan, help=help)
+    return Option(min=low, max=high, callback=_refuse_nan, help=help)
 
 
 DataDir = Annotated[
     Path | None,
-    typer.Option(
+    Option(
         envvar="BELATED_SIM_DATA_DIR",
         exists=True,
         file_okay=False,
         help="A folder with the data sets' files. By default, they are downloaded.",
     ),
 ]
-Offline = Annotated[bool, typer.Option("--offline", help="Download nothing.")]
-Output = Annotated[Path, typer.Option(help="The folder for plots and CSV files.")]
+Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
+Output = Annotated[Path, Option(help="The folder for plots and CSV files.")]
 RESULTS = Path("results")
 
 

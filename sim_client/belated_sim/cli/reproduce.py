@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from belated_sim import datasets, trials
 from belated_sim.cli import common
@@ -20,22 +21,22 @@ app = typer.Typer(
 
 _QUICK_REPLICATIONS = 3
 
-Quick = Annotated[bool, typer.Option("--quick", help="Fewer or shorter runs: a few minutes.")]
+Quick = Annotated[bool, Option("--quick", help="Fewer or shorter runs: a few minutes.")]
 Replications = Annotated[
-    int | None, typer.Option(min=2, max=10_000, help="Runs of each curve. By default, the paper's.")
+    int | None, Option(min=2, max=10_000, help="Runs of each curve. By default, the paper's.")
 ]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Processes. By default, one for each core.")]
+Jobs = Annotated[int | None, Option(min=1, help="Processes. By default, one for each core.")]
 
 
 @app.command("nonparametric")
 def reproduce_nonparametric(
     quick: Quick = False,
     figure: Annotated[
-        list[int] | None, typer.Option(min=1, max=4, help="Only this figure. May be repeated.")
+        list[int] | None, Option(min=1, max=4, help="Only this figure. May be repeated.")
     ] = None,
     replications: Replications = None,
-    rounds: Annotated[int, typer.Option(min=100, help="The horizon, N.")] = nonparametric.ROUNDS,
-    sync_every: Annotated[int, typer.Option(min=1, help="Rounds between model updates.")] = 10,
+    rounds: Annotated[int, Option(min=100, help="The horizon, N.")] = nonparametric.ROUNDS,
+    sync_every: Annotated[int, Option(min=1, help="Rounds between model updates.")] = 10,
     jobs: Jobs = None,
     output: Output = RESULTS,
 ) -> None:
@@ -44,7 +45,7 @@ def reproduce_nonparametric(
     replications = replications or (_QUICK_REPLICATIONS if quick else nonparametric.REPLICATIONS)
     with common.plain_errors():
         study = nonparametric.study(figures, replications, rounds, sync_every)
-        _carry_out(study, "nonparametric", jobs, output)
+        _run_study(study, "nonparametric", jobs, output)
 
 
 @app.command("neural")
@@ -52,13 +53,11 @@ def reproduce_neural(
     quick: Quick = False,
     replications: Replications = None,
     rounds: Annotated[
-        int | None, typer.Option(min=10, help=f"With our defaults. By default, {neural.ROUNDS:,}.")
+        int | None, Option(min=10, help=f"With our defaults. By default, {neural.ROUNDS:,}.")
     ] = None,
     preset_rounds: Annotated[
         int | None,
-        typer.Option(
-            min=10, help=f"With the paper's, on MNIST. By default, {neural.PRESET_ROUNDS}."
-        ),
+        Option(min=10, help=f"With the paper's, on MNIST. By default, {neural.PRESET_ROUNDS}."),
     ] = None,
     jobs: Jobs = None,
     data_dir: DataDir = None,
@@ -75,10 +74,10 @@ def reproduce_neural(
             rounds or (400 if quick else neural.ROUNDS),
             preset_rounds or (40 if quick else neural.PRESET_ROUNDS),
         )
-        _carry_out(study, "neural", jobs, output)
+        _run_study(study, "neural", jobs, output)
 
 
-def _carry_out(study: Study, name: str, jobs: int | None, output: Path) -> None:
+def _run_study(study: Study, name: str, jobs: int | None, output: Path) -> None:
     folder, planned = output / "trials", study.trials()
     common.show_progress(trials.run_all(planned, folder, jobs), len(planned), "Runs")
     load = partial(trials.load, folder=folder)

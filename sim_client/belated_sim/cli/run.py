@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Option
 
 from belated.cli import file_options
 from belated.files.options import ReadOptions
-from belated_sim import experiment, metrics, players, report
+from belated_sim import agents, experiment, metrics, report
+from belated_sim.agents import AgentFactory
 from belated_sim.cli import common
 from belated_sim.cli.common import RESULTS, DataDir, Offline, Output, number
 from belated_sim.delays import Delay, RandomDelay, Shape
 from belated_sim.experiment import Run
 from belated_sim.files import Sources
-from belated_sim.games import NAMES, labelled_game, usual_game
 from belated_sim.papers.setups import PaperDelay
-from belated_sim.players import NewPlayer
+from belated_sim.presets import NAMES, classification_preset, preset
 from belated_sim.problems import Classification
-from belated_sim.replay import Game
+from belated_sim.simulation import Simulation
 from belated_sim.tables import labelled_table
 
 _DEFAULT_POLICIES = ["auto", "lin-ucb", "uniform"]
@@ -32,47 +33,45 @@ DelayName = Literal[
 def run(
     problem: Annotated[str, typer.Argument(help=f"A table's file, or one of {', '.join(NAMES)}.")],
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's column of right answers.")
+        str | None, Option(metavar="COLUMN", help="A table's column of right answers.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeat it.")
+        list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeat it.")
     ] = None,
     policy: Annotated[
-        list[str], typer.Option(help="A name, or a JSON object. Repeat it to compare several.")
+        list[str], Option(help="A name, or a JSON object. Repeat it to compare several.")
     ] = _DEFAULT_POLICIES,
-    seeds: Annotated[int, typer.Option(min=1, max=1000, help="Runs of each policy.")] = 1,
-    first_seed: Annotated[int, typer.Option(min=0, help="The seed of the first run.")] = 0,
-    rounds: Annotated[
-        int | None, typer.Option(min=1, help="By default, the problem's own.")
-    ] = None,
+    seeds: Annotated[int, Option(min=1, max=1000, help="Runs of each policy.")] = 1,
+    first_seed: Annotated[int, Option(min=0, help="The seed of the first run.")] = 0,
+    rounds: Annotated[int | None, Option(min=1, help="By default, the problem's own.")] = None,
     delay: Annotated[
-        DelayName | None, typer.Option(help="A distribution, or one of Arya and Yang's four.")
+        DelayName | None, Option(help="A distribution, or one of Arya and Yang's four.")
     ] = None,
     mean_delay: Annotated[
         float | None, number(0, 1e9, "In rounds. By default, the problem's own.")
     ] = None,
-    sync_every: Annotated[int, typer.Option(min=1, help="Rounds between model updates.")] = 10,
+    sync_every: Annotated[int, Option(min=1, help="Rounds between model updates.")] = 10,
     successes_only: Annotated[
-        bool, typer.Option("--successes-only", help="Never report a reward of zero.")
+        bool, Option("--successes-only", help="Never report a reward of zero.")
     ] = False,
-    dimensions: Annotated[int, typer.Option(min=1, max=2, help="Of a setup's contexts.")] = 2,
+    dimensions: Annotated[int, Option(min=1, max=2, help="Of a setup's contexts.")] = 2,
     url: Annotated[
-        str | None, typer.Option(help="A running service. By default, one is started.")
+        str | None, Option(help="A running service. By default, one is started.")
     ] = None,
     key: Annotated[
-        str | None, typer.Option(envvar="BELATED_SIM_KEY", help="An admin key of that service.")
+        str | None, Option(envvar="BELATED_SIM_KEY", help="An admin key of that service.")
     ] = None,
     in_process: Annotated[
-        bool, typer.Option("--in-process", help="Use no service. Faster, with the same results.")
+        bool, Option("--in-process", help="Use no service. Faster, with the same results.")
     ] = False,
     live: Annotated[
-        bool, typer.Option("--live", help="Use the real clock and no syncs. Ctrl-C ends it.")
+        bool, Option("--live", help="Use the real clock and no syncs. Ctrl-C ends it.")
     ] = False,
     rate: Annotated[float, number(0.001, 1e6, "Rounds a second, with --live.")] = 50,
     metrics_port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Serve the regret to Prometheus here.")
+        int | None, Option(min=1, max=65535, help="Serve the regret to Prometheus here.")
     ] = None,
-    metrics_host: Annotated[str, typer.Option(help="The address of that port.")] = "127.0.0.1",
+    metrics_host: Annotated[str, Option(help="The address of that port.")] = "127.0.0.1",
     data_dir: DataDir = None,
     offline: Offline = False,
     output: Output = RESULTS,
@@ -90,13 +89,13 @@ def run(
             options = ReadOptions(encoding, separator, header_line, decimal)
             table = labelled_table(Path(problem), options, label, ignore or [], common.notify)
             # Under the table's own name, the results could overwrite it.
-            usual, name = labelled_game(table), f"{table.name}-regret"
+            default, name = classification_preset(table), f"{table.name}-regret"
         else:
-            usual = usual_game(name, Sources(data_dir, offline), common.notify, dimensions)
-        game = replace(
-            _without_zeros(usual) if successes_only else usual,
-            delay=_delay(usual.delay, delay, mean_delay),
-            rounds=rounds or usual.rounds,
+            default = preset(name, Sources(data_dir, offline), common.notify, dimensions)
+        sim = replace(
+            _without_zeros(default) if successes_only else default,
+            delay=_delay(default.delay, delay, mean_delay),
+            rounds=rounds or default.rounds,
             sync_every=sync_every,
             live=live,
         )
@@ -108,39 +107,38 @@ def run(
         output.mkdir(parents=True, exist_ok=True)
         with (
             metrics.serve(runs, metrics_host, metrics_port) if metrics_port else nullcontext(),
-            players.connect(url, key, in_process=in_process, keep=live) as new_player,
+            agents.connect(url, key, in_process=in_process, keep=live) as new_agent,
         ):
-            _play(game, runs, new_player, rate)
-        _report(game, runs, output / name)
+            _run_with_progress(sim, runs, new_agent, rate)
+        _report(sim, runs, output / name)
 
 
-def _without_zeros(game: Game) -> Game:
-    if isinstance(game.problem, Classification):
-        game = replace(game, problem=replace(game.problem, noise_variance=0))
-    return replace(game, successes_only=True)
+def _without_zeros(sim: Simulation) -> Simulation:
+    if isinstance(sim.problem, Classification):
+        sim = replace(sim, problem=replace(sim.problem, noise_variance=0))
+    return replace(sim, successes_only=True)
 
 
-def _delay(usual: Delay, name: str | None, mean: float | None) -> Delay:
+def _delay(default: Delay, name: str | None, mean: float | None) -> Delay:
     if name and name.startswith("delay"):
         return PaperDelay(int(name[-1]))
-    assert isinstance(usual, RandomDelay)
-    return RandomDelay(Shape(name or usual.shape), usual.mean if mean is None else mean)
+    assert isinstance(default, RandomDelay)
+    return RandomDelay(Shape(name or default.shape), default.mean if mean is None else mean)
 
 
-def _play(game: Game, runs: list[Run], new_player: NewPlayer, rate: float) -> None:
-    if game.live:
-        steps = experiment.play_live(game, runs, new_player, rate)
-    else:
-        steps = experiment.play_in_turn(game, runs, new_player)
+def _run_with_progress(
+    sim: Simulation, runs: list[Run], new_agent: AgentFactory, rate: float
+) -> None:
+    steps = experiment.run_all(sim, runs, new_agent, rate)
     try:
-        common.show_progress(steps, game.rounds * len(runs), game.problem.name)
+        common.show_progress(steps, sim.rounds * len(runs), sim.problem.name)
     except KeyboardInterrupt:
-        if not (game.live and all(run.steps for run in runs)):
+        if not (sim.live and all(run.steps for run in runs)):
             raise
 
 
-def _report(game: Game, runs: list[Run], stem: Path) -> None:
-    title = f"{game.problem.name}, {min(len(run.steps) for run in runs):,} rounds, {game.delay}"
+def _report(sim: Simulation, runs: list[Run], stem: Path) -> None:
+    title = f"{sim.problem.name}, {min(len(run.steps) for run in runs):,} rounds, {sim.delay}"
     csv_path, plot_path = stem.with_suffix(".csv"), stem.with_suffix(".png")
     results = report.by_policy(runs)
     common.out.print(title, report.table(results))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from belated_sim.delays import RandomDelay, Shape
 from belated_sim.papers.study import Claim, Figure, Panel, Series, Study, beats
 from belated_sim.problems import Problem
-from belated_sim.replay import Game
+from belated_sim.simulation import Simulation
 from belated_sim.trials import Trial
 
 REPLICATIONS = 5
@@ -30,9 +30,9 @@ class _Variant:
     replications: int
 
     def series(self, policy: str, delay: Shape = Shape.NONE) -> Series:
-        game = Game(self.problem, RandomDelay(delay, _MEAN_DELAY), self.rounds, sync_every=1)
+        sim = Simulation(self.problem, RandomDelay(delay, _MEAN_DELAY), self.rounds, sync_every=1)
         preset = {"preset": "paper"} if self.preset and policy.startswith("neural") else {}
-        return [Trial(game, {"name": policy, **preset}, seed) for seed in range(self.replications)]
+        return [Trial(sim, {"name": policy, **preset}, seed) for seed in range(self.replications)]
 
     def algorithms(self) -> Panel:
         series = {f"{m}-{r}": self.series(f"{m}-{r}") for m in ("lin", "neural") for r in _RULES}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from belated_sim.papers.setups import CURVES, PaperDelay, Setup
 from belated_sim.papers.study import Claim, Figure, Panel, Series, Study, beats
-from belated_sim.replay import Game
+from belated_sim.simulation import Simulation
 from belated_sim.trials import Trial
 
 ROUNDS = 8000
@@ -45,8 +45,8 @@ def _cells(figure: int, replications: int, rounds: int, sync_every: int) -> Cell
     policies = ["eta1", "eta2", "eta-adaptive"] if figure == 1 else ["eta1", "eta2"]
 
     def series(setup: int, delay: int, policy: str) -> Series:
-        game = Game(Setup(setup), PaperDelay(delay), rounds, sync_every)
-        return [Trial(game, {"name": policy, **parameters}, seed) for seed in range(replications)]
+        sim = Simulation(Setup(setup), PaperDelay(delay), rounds, sync_every)
+        return [Trial(sim, {"name": policy, **parameters}, seed) for seed in range(replications)]
 
     return {
         (setup, delay): {policy: series(setup, delay, policy) for policy in policies}

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from rich.table import Column, Table
 
 from belated_sim.papers.study import Figure, Panel, Study, interval
-from belated_sim.report import draw_band, tidy
+from belated_sim.report import draw_band, style_axes
 from belated_sim.trials import Load
 
 _WARM_UP = 0.025  # of the rounds, in which a per-round regret is too wild to draw
@@ -28,7 +28,7 @@ def draw(study: Study, figure: Figure, load: Load, path: Path) -> None:
             else:
                 _draw_results(study, panel, load, axes)
             axes.set_title(panel.title, fontsize="medium")
-            tidy(axes)
+            style_axes(axes)
     canvas.savefig(path)
 
 
@@ -50,9 +50,9 @@ def write_csv(study: Study, load: Load, path: Path) -> None:
         writer.writerow(["figure", "panel", "series", "runs", "regret", "margin", "reward_ratio"])
         for figure, panel in study.panels():
             for label, series in panel.series.items():
-                outcomes = load(series)
-                regret = [f"{x:.{digits}f}" for x in interval(study.curves(outcomes)[:, -1])]
-                ratio = f"{outcomes.reward_ratio[:, -1].mean():.3f}"
+                curves = load(series)
+                regret = [f"{x:.{digits}f}" for x in interval(study.measured(curves)[:, -1])]
+                ratio = f"{curves.reward_ratio[:, -1].mean():.3f}"
                 writer.writerow([figure.name, panel.title, label, len(series), *regret, ratio])
 
 
@@ -65,8 +65,8 @@ def _draw_functions(panel: Panel, axes: Axes) -> None:
 
 def _draw_results(study: Study, panel: Panel, load: Load, axes: Axes) -> None:
     for label, series in panel.series.items():
-        outcomes = load(series)
-        rounds, (mean, margin) = outcomes.rounds, interval(study.curves(outcomes))
+        curves = load(series)
+        rounds, (mean, margin) = curves.rounds, interval(study.measured(curves))
         shown = rounds >= (_WARM_UP * rounds[-1] if study.measure == "per-round" else 0)
         final = f"{label}: {mean[-1]:.{min(_digits(study), 3)}f}"
         draw_band(axes, rounds[shown], mean[shown], margin[shown], final)

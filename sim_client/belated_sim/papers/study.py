@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit  # scipy.stats would add a second to every command's start
 
-from belated_sim.outcomes import Outcomes
 from belated_sim.papers.setups import Curve
+from belated_sim.simulation import RegretCurves
 from belated_sim.trials import Load, Trial
 
-Series = Sequence[Trial]  # one policy on one game, for each seed
+Series = Sequence[Trial]  # one policy on one simulation, for each seed
 Contrast = Sequence[tuple[float, Series]]  # a weighted sum of final regrets
 
 
@@ -58,14 +58,14 @@ class Study:
         series = [each for _, panel in self.panels() for each in panel.series.values()]
         return list({trial.name: trial for each in series for trial in each}.values())
 
-    def curves(self, outcomes: Outcomes) -> NDArray[np.float64]:
-        return outcomes.per_round_regret if self.measure == "per-round" else outcomes.regret
+    def measured(self, curves: RegretCurves) -> NDArray[np.float64]:
+        return curves.per_round_regret if self.measure == "per-round" else curves.regret
 
     def judge(self, claim: Claim, load: Load) -> tuple[Verdict, float, float]:
         """The verdict, with the weakest contrast's mean and margin. Seeds are paired."""
         intervals = []
         for contrast in claim.contrasts:
-            terms = [weight * self.curves(load(series))[:, -1] for weight, series in contrast]
+            terms = [weight * self.measured(load(series))[:, -1] for weight, series in contrast]
             intervals.append([float(x) for x in interval(np.sum(terms, axis=0))])
         for mean, margin in intervals:
             if mean + margin < 0:

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
-from belated_sim.outcomes import Outcomes
 from belated_sim.papers.study import Claim, Study, Verdict, beats
-from belated_sim.replay import Step
+from belated_sim.simulation import RegretCurves, Step
 
 
 def load(finals):
     """Here a series is just its seeds' final regrets."""
-    return Outcomes.of([[Step(final, 1)] for final in finals])
+    return RegretCurves.of([[Step(final, 1)] for final in finals])
 
 
 @pytest.mark.parametrize(
@@ -28,6 +27,6 @@ def test_verdicts_come_from_paired_confidence_intervals(contrasts, verdict):
 
 
 def test_the_two_measures_of_arya_and_yang():
-    outcomes = Outcomes.of([[Step(regret=1, best=2), Step(regret=0, best=3)]])
+    outcomes = RegretCurves.of([[Step(regret=1, best=2), Step(regret=0, best=3)]])
     assert outcomes.per_round_regret == pytest.approx(np.array([[1, 1 / 2]]))
     assert outcomes.reward_ratio == pytest.approx(np.array([[1 / 2, 4 / 5]]))

@@ -1,4 +1,4 @@
-"""Vowpal Wabbit and LinUCB, as players of the simulator's games."""
+"""Vowpal Wabbit and LinUCB, as agents of the simulator."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ _PREVIEW_ROUNDS = 2000
 _MOST_IDS = 150  # The catalogue scenario has 148.
 
 
-class Peer(ABC):
+class Baseline(ABC):
     """It learns each reward when it is reported, and takes no news from silence."""
 
     def __init__(self, problem: Problem, seed: int) -> None:
@@ -52,7 +52,7 @@ class Peer(ABC):
         """An arm's place in the list, and what to call with its reward."""
 
 
-class VowpalWabbit(Peer):
+class VowpalWabbit(Baseline):
     """Action-dependent features, with the context crossed with each arm's id and features."""
 
     def __init__(self, problem: Problem, seed: int, flags: str) -> None:
@@ -72,7 +72,7 @@ class VowpalWabbit(Peer):
         return chosen, learn
 
 
-class LinUcb(Peer):
+class LinUcb(Baseline):
     """A model for each arm. Arms with features share one, over the crosses and a bias for each."""
 
     def __init__(self, problem: Problem, seed: int, alpha: float, ridge: float) -> None:

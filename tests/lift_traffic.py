@@ -5,7 +5,7 @@ import numpy as np
 RATES = {"plain": 0.1, "sale": 0.7}
 
 
-def play(service, name, subjects=1000):
+def send(service, name, subjects=1000):
     """Each subject comes twice, and buys by the rate of what is shown. One more is still open."""
     control = {"share": 0.3, "arm": "plain"}
     service.put(name, control=control, replay=True, reward_window_seconds=3600, seed=1)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from belated_sim.agents import HttpAgent, InProcessAgent
 from belated_sim.delays import RandomDelay, Shape
-from belated_sim.players import HttpPlayer, InProcessPlayer
 from belated_sim.problems import Classification
-from belated_sim.replay import START, Game
+from belated_sim.simulation import START, Simulation
 
 POINTS = np.random.default_rng(0).normal(size=(300, 40))
 PROBLEM = Classification(
@@ -14,31 +14,31 @@ PROBLEM = Classification(
     [str(point[:3].argmax()) for point in POINTS],
     lambda row: {"point": POINTS[row].tolist(), "side": str(POINTS[row, 0] > 0)},
 )
-GAME = Game(PROBLEM, RandomDelay(Shape.EXPONENTIAL, 20), rounds=300)
+SIM = Simulation(PROBLEM, RandomDelay(Shape.EXPONENTIAL, 20), rounds=300)
 
 
 class Recorder:
-    """Passes calls on to a player, and notes them."""
+    """Passes calls on to an agent, and notes them."""
 
-    def __init__(self, player):
-        self.player, self.rankings, self.reports = player, [], []
+    def __init__(self, agent):
+        self.agent, self.rankings, self.reports = agent, [], []
 
     def decide(self, request):
-        answer = self.player.decide(request)
+        answer = self.agent.decide(request)
         self.rankings.append(answer["ranking"])
         return answer
 
     def reward(self, reports):
         self.reports += [(len(self.rankings) - 1, report) for report in reports]
-        self.player.reward(reports)
+        self.agent.reward(reports)
 
     def sync(self):
-        self.player.sync()
+        self.agent.sync()
 
 
-def record(game, player):
-    recorder = Recorder(player)
-    recorder.regrets = [step.regret for step in game.play(recorder, seed=5)]
+def record(sim, agent):
+    recorder = Recorder(agent)
+    recorder.regrets = [step.regret for step in sim.run(recorder, seed=5)]
     return recorder
 
 
@@ -59,20 +59,20 @@ def record(game, player):
     ids=str,
 )
 def test_http_and_in_process_replay_give_the_same_decisions(service, name, policy, successes_only):
-    game = replace(GAME, problem=replace(PROBLEM, noise_variance=0), successes_only=successes_only)
-    settings = game.settings(policy, seed=5)
-    over_http = record(game, HttpPlayer(service.api, name, settings))
-    in_process = record(game, InProcessPlayer(settings))
+    sim = replace(SIM, problem=replace(PROBLEM, noise_variance=0), successes_only=successes_only)
+    settings = sim.settings(policy, seed=5)
+    over_http = record(sim, HttpAgent(service.api, name, settings))
+    in_process = record(sim, InProcessAgent(settings))
     assert over_http.rankings == in_process.rankings
 
 
 def test_another_seed_gives_other_decisions():
-    first, second = (record(GAME, InProcessPlayer(GAME.settings("lin-ts", s))) for s in (5, 6))
+    first, second = (record(SIM, InProcessAgent(SIM.settings("lin-ts", s))) for s in (5, 6))
     assert first.regrets != second.regrets
 
 
 def test_a_reward_is_reported_at_the_first_sync_after_it_arrives():
-    run = record(GAME, InProcessPlayer(GAME.settings("uniform", 0)))
+    run = record(SIM, InProcessAgent(SIM.settings("uniform", 0)))
     assert 250 < len(run.reports) < 300
     assert all(0 <= now - (report["timestamp"] - START) < 10 for now, report in run.reports)
     assert np.mean(run.regrets) == pytest.approx(2 / 3, abs=0.08)

@@ -51,8 +51,8 @@ def beside_vowpal_wabbit(seconds: int) -> Iterator[str]:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         urls = {
             "belated": str(client.http.base_url),
-            "Vowpal Wabbit, logged": stack.enter_context(_peer(JOURNAL=f"{folder}/journal")),
-            "Vowpal Wabbit, no log": stack.enter_context(_peer()),
+            "Vowpal Wabbit, logged": stack.enter_context(_baseline(JOURNAL=f"{folder}/journal")),
+            "Vowpal Wabbit, no log": stack.enter_context(_baseline()),
         }
         runs: dict[str, list[list[float]]] = {name: [] for name in urls}
         for name in list(urls) * ROUNDS:
@@ -128,13 +128,13 @@ def _new_rewards(ids: list[str], run: int, count: int) -> list[Json]:
 
 
 @contextmanager
-def _peer(**variables: str) -> Iterator[str]:
+def _baseline(**variables: str) -> Iterator[str]:
     port = free_port()
-    command = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.speed.peer:create_app"]
+    command = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.speed.baseline:create_app"]
     url, flags = f"http://127.0.0.1:{port}", [f"--port={port}", "--log-level=error"]
     with (
         Server([*command, *flags], env=os.environ | variables),
-        Client(url, trust_env=False) as peer,
+        Client(url, trust_env=False) as baseline,
     ):
-        peer.request("GET", "/readyz", timeout=60)  # retried until it listens
+        baseline.request("GET", "/readyz", timeout=60)  # retried until it listens
         yield url

@@ -16,7 +16,7 @@ from belated_sim.servers import LocalService
 _BATCH_ITEMS = 1_000
 
 
-class Player(Protocol):
+class Agent(Protocol):
     """Requests and answers are those of the HTTP API."""
 
     def decide(self, request: Json) -> Json: ...
@@ -26,10 +26,10 @@ class Player(Protocol):
     def sync(self) -> None: ...
 
 
-NewPlayer = Callable[[Json], Player]  # from a bandit's settings
+AgentFactory = Callable[[Json], Agent]  # from a bandit's settings
 
 
-class InProcessPlayer:
+class InProcessAgent:
     def __init__(self, settings: Json) -> None:
         self._bandit = belated.Bandit(**settings)
 
@@ -44,7 +44,7 @@ class InProcessPlayer:
         self._bandit.sync()
 
 
-class HttpPlayer:
+class HttpAgent:
     def __init__(self, client: Client, name: str, settings: Json) -> None:
         self._client, self._name = client, name
         client.put_bandit(name, **settings)
@@ -63,10 +63,10 @@ class HttpPlayer:
 @contextmanager
 def connect(
     url: str | None, key: str | None, *, in_process: bool, keep: bool
-) -> Iterator[NewPlayer]:
+) -> Iterator[AgentFactory]:
     """Makes a bandit for each run. Those on someone's service are deleted, unless `keep`."""
     if in_process:
-        yield InProcessPlayer
+        yield InProcessAgent
         return
     with ExitStack() as stack:
         if url:
@@ -77,13 +77,13 @@ def connect(
             service = stack.enter_context(LocalService(folder, quiet=True))
             client = stack.enter_context(service.connect())
 
-        def new_player(settings: Json) -> Player:
-            player = HttpPlayer(client, name := _bandit_name(settings["policy"]), settings)
+        def new_agent(settings: Json) -> Agent:
+            agent = HttpAgent(client, name := _bandit_name(settings["policy"]), settings)
             if url and not keep:
                 stack.callback(client.delete_bandit, name)
-            return player
+            return agent
 
-        yield new_player
+        yield new_agent
 
 
 def _bandit_name(policy: str | Json) -> str:
