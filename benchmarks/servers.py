@@ -71,7 +71,7 @@ class Postgres(InstalledServer):
     program = "postgres"
     stop_signal = signal.SIGINT  # does not wait for clients to leave
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, fsync: bool = True) -> None:
         self.port, user = free_port(), "nobody" if os.geteuid() == 0 else None
         folder.mkdir(parents=True, exist_ok=True)
         if user:
@@ -80,7 +80,7 @@ class Postgres(InstalledServer):
         initdb = [str(_find("initdb")), *flags, "data"]
         subprocess.run(initdb, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True)
         flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        super().__init__(folder, flags, user=user)
+        super().__init__(folder, [*flags, f"--fsync={fsync}"], user=user)
 
     def new_database(self) -> str:
         name = f"belated_{uuid.uuid4().hex}"

@@ -22,7 +22,7 @@ def require(found, what):
 def postgres():
     require(Postgres.installed(), "PostgreSQL")
     # The server may run as another user, who cannot enter pytest's own folders.
-    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)) as server:
+    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder), fsync=False) as server:
         yield server
 
 

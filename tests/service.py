@@ -97,7 +97,8 @@ class InProcessService(Calls):
             migrations.upgrade(database)
         self._threads = ExitStack()
         if not self._no_learner:
-            worker = Worker(self.config, f"in-process:{self.port}")
+            # Named as by `belated serve`, so that it takes over from a killed one at once.
+            worker = Worker(self.config, self.url if self.config.database_url else "built-in")
             self._run(worker.run, worker.stop)
         options = {"lifespan": "on", "ws": "none", "log_config": None, "access_log": False}
         server = uvicorn.Server(uvicorn.Config(create_app(self.config), **options))

@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
 
 
@@ -24,7 +22,6 @@ def apply(path, diff):
     path.write_text(text)
 
 
-@pytest.mark.slow
 def test_the_example_policy_touches_two_files_and_keeps_the_contract(tmp_path):
     shutil.copytree(ROOT / "service", tmp_path / "service")
     page = (ROOT / "CONTRIBUTING.md").read_text()

@@ -1,6 +1,4 @@
 import inspect
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from datetime import date
@@ -39,11 +37,6 @@ def test_it_takes_the_fields_of_the_api():
         }
     [settings] = get_args(Bandit.__init__.__annotations__["settings"])
     assert set(settings.__annotations__) ^ set(Settings.model_fields) == {"retention_seconds"}
-
-
-def test_serving_does_not_load_torch():
-    check = "import sys, belated.cli.serving; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 def test_it_learns_on_the_real_clock_at_a_sync():

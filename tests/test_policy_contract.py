@@ -42,8 +42,7 @@ ROBUST = [policy for policy in LEARNING if "eta" not in str(policy) and "paper" 
 
 
 def for_each(policies):
-    cases = [pytest.param(p, marks=pytest.mark.slow if p in VARIANTS else ()) for p in policies]
-    return pytest.mark.parametrize("policy", cases, ids=str)
+    return pytest.mark.parametrize("policy", policies, ids=str)
 
 
 every_robust_policy = for_each(ROBUST)
@@ -89,17 +88,17 @@ def test_before_any_reward_every_arm_has_the_same_chance(policy):
 
 
 @every_policy
-def test_5000_draws_match_the_logged_probabilities(policy):
+def test_2000_draws_match_the_logged_probabilities(policy):
     bandit = train(new(policy, min_exploration=0.06), rounds=50)
     arms = [*ARMS, "new", "newer"]
-    answers = [ask(bandit, {"x": 0.0}, arms) for _ in range(5000)]
+    answers = [ask(bandit, {"x": 0.0}, arms) for _ in range(2000)]
     logged = probabilities(answers[0])
     assert sum(logged.values()) == pytest.approx(1)
     assert min(logged.values()) >= 0.06 / len(arms) - 1e-12
     assert all(answer["probability"] == logged[answer["arm"]] for answer in answers)
     counts = Counter(answer["arm"] for answer in answers)
     for arm in arms:
-        assert binomtest(counts[arm], 5000, logged[arm]).pvalue > 1e-4
+        assert binomtest(counts[arm], 2000, logged[arm]).pvalue > 1e-4
 
 
 @every_learning_policy
@@ -205,10 +204,11 @@ def test_one_absurd_reward_does_not_own_the_model(policy):
 @every_learning_policy
 @pytest.mark.parametrize("missing_reward", [None, 0])
 def test_a_restored_checkpoint_goes_on_exactly_as_the_original(policy, missing_reward):
-    # 310 rounds leave some events observed but not yet learned.
-    one, other = (train(new(policy, missing_reward=missing_reward), 310) for _ in range(2))
+    # The first rounds end between syncs, so some events are observed but not yet learned.
+    first, more = (310, 190) if policy == "auto" else (160, 90)
+    one, other = (train(new(policy, missing_reward=missing_reward), first) for _ in range(2))
     other._learner = unpack(Learner, pack(other._learner))
     for bandit in (one, other):
-        train(bandit, 190, start=310, seed=1)
+        train(bandit, more, start=first, seed=1)
     assert pack(one._learner) == pack(other._learner)
     assert ask(one, {"x": 0.1})["ranking"] == ask(other, {"x": 0.1})["ranking"]

@@ -1,15 +1,11 @@
-import subprocess
-
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests import lift_traffic
-from tests.service import BELATED
+from tests import commands, lift_traffic
 
 
 def report(service, name):
-    command = [BELATED, "report", name, "--data-dir", service.data_dir]
-    return subprocess.check_output(command, text=True)
+    return commands.run("report", name, "--data-dir", service.data_dir).stdout
 
 
 def test_the_route_the_command_and_the_metrics_tell_of_a_lift(service, name):

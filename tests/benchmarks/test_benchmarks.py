@@ -53,7 +53,6 @@ def test_a_window_reports_each_decision_once_and_loses_late_rewards():
     assert [(each["decision_id"], each["reward"]) for each in heard] == [(0, 0), (1, 1), (2, 0)]
 
 
-@pytest.mark.slow
 def test_the_comparison_picks_each_baselines_best_setting(tmp_path):
     sim, comparison = (
         replace(SCENARIOS["catalogue"], rounds=200),
@@ -64,7 +63,6 @@ def test_the_comparison_picks_each_baselines_best_setting(tmp_path):
     assert comparison.best(sim, policies).regret == min(regrets) < max(regrets)
 
 
-@pytest.mark.slow
 def test_the_growth_benchmark_runs(capsys):
     growth.main(rounds=1600)
     assert "1,600" in capsys.readouterr().out

@@ -90,7 +90,6 @@ def test_flags_that_cannot_work_say_why(log_of, flags, message):
     assert message in result.stderr
 
 
-@pytest.mark.slow
 def test_an_open_bandit_sample_is_too_small_to_claim_a_gain(real_data):
     flags = "--arm item_id --reward click --probability propensity_score --time timestamp"
     path = real_data / "obd/random/all/all.csv.gz"

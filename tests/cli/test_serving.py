@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from belated_sim.servers import free_port
-from tests.service import BELATED, Service, eventually, has_ended
+from tests.service import BELATED, InProcessService, Service, eventually, has_ended
 
 
 def refusal(port, data_dir, **variables):
@@ -49,7 +49,7 @@ def test_stopping_finishes_what_is_in_flight_and_leaves_no_process(tmp_path, sto
         assert service.process.wait(60) == 0
         assert has_ended(learner)
 
-        service.start()
+    with InProcessService(tmp_path, no_learner=True) as service:
         assert service.call("GET", "/decisions/in-flight")["arm"] == "a"
 
 

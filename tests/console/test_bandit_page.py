@@ -17,11 +17,7 @@ def shop(service):
 
 
 def teach(service, name, context, pays):
-    reports = [
-        {"decision_id": answer["decision_id"], "reward": pays[answer["arm"]]}
-        for answer in service.decide_many(name, 100, arms=list(pays), context=context)
-    ]
-    service.call("POST", "/reward/batch", {"rewards": reports})
+    service.teach(name, pays, arms=list(pays), context=context)
 
 
 def clock_time(seconds):
@@ -107,12 +103,14 @@ def test_it_refreshes_itself_and_keeps_the_readers_place(page, service, name):
     arms = [f"arm-{number}" for number in range(12)]
     service.decide_many(name, 300, arms=arms)
     service.sync(name)
+    page.clock.install()
     open_bandit(page, service, name)
     page.get_by_label("Decision id").fill("half typ")
     page.get_by_role("button", name="Show 2 more arms").click()
 
     service.decide(name, arms=["newcomer"])
     service.sync(name)
+    page.clock.fast_forward(10_000)
     expect(section(page, "Arms")).to_contain_text("newcomer")
     expect(page.get_by_role("button", name="Show fewer")).to_be_focused()
     expect(page.get_by_label("Decision id")).to_have_value("half typ")

@@ -16,6 +16,10 @@ from tests.helpers import estimates
 SPARE_VISITS = 20  # made at full pace after the last one that a test waited for
 SLOWDOWN = 10
 
+slow_when_distributed = pytest.mark.parametrize(
+    "cluster", ["embedded", pytest.param("distributed", marks=pytest.mark.slow)], indirect=True
+)
+
 
 class AuditedLoad(Load):
     """A load that knows which processes are meant to survive it."""

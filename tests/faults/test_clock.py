@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="it preloads a library,
 DAY = 86_400
 
 
+@pytest.mark.slow
 def test_the_clock_steps_forward_and_back(tmp_path, short_timers, servers_are_installed):
     require(shutil.which("cc"), "A C compiler")
     library, shift = tmp_path / "shifted_clock.so", tmp_path / "shift"

@@ -20,6 +20,7 @@ def proxied(postgres, proxy, short_timers, servers_are_installed):
         yield cluster
 
 
+@pytest.mark.slow
 def test_replies_to_commits_are_lost(proxied, proxy):
     with under_load(proxied) as load:
         proxy.chance_of_loss = 0.2
@@ -30,6 +31,7 @@ def test_replies_to_commits_are_lost(proxied, proxy):
     assert load.statuses() == {200, 503}
 
 
+@pytest.mark.slow
 def test_transactions_commit_out_of_order(proxied, proxy):
     with under_load(proxied) as load:
         goal, proxy.longest_delay = proxy.overtaken + 40, 0.1

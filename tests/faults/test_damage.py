@@ -1,10 +1,17 @@
 """What is stored goes bad. It must be set aside and counted, and learning must go on."""
 
+import pytest
 import redis
 from sqlalchemy import text
 
 from belated_sim.servers import wait_for
-from tests.faults.audit import AuditedLoad, audit, checkpoint_of_everything, under_load
+from tests.faults.audit import (
+    AuditedLoad,
+    audit,
+    checkpoint_of_everything,
+    slow_when_distributed,
+    under_load,
+)
 
 NO_DAMAGE = {"log_row": 0, "snapshot": 0, "checkpoint": 0, "summary": 0, "lift": 0}
 
@@ -29,6 +36,7 @@ def damage_snapshots(cluster, bandit_id):
                 client.hset(key, label, flip_a_bit(data))
 
 
+@slow_when_distributed
 def test_a_snapshot_is_corrupt(cluster):
     with AuditedLoad(cluster) as load:
         load.wait_for_visits()
@@ -44,6 +52,7 @@ def test_a_snapshot_is_corrupt(cluster):
     assert cluster.stats(bandit)["set_aside"] == NO_DAMAGE | {"snapshot": 1}
 
 
+@pytest.mark.slow
 def test_every_checkpoint_is_corrupt(distributed):
     with AuditedLoad(distributed) as load:
         load.wait_for_visits()

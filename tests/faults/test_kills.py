@@ -2,13 +2,16 @@
 
 import time
 
+import pytest
+
 from belated_sim.servers import wait_for
 from benchmarks.servers import suspended
-from tests.faults.audit import under_load
+from tests.faults.audit import slow_when_distributed, under_load
 
 NEWEST_CHECKPOINT = "SELECT complete FROM checkpoints WHERE bandit_id = :id ORDER BY id DESC"
 
 
+@slow_when_distributed
 def test_each_api_worker_is_killed_in_turn(cluster):
     with under_load(cluster) as load:
         for worker in cluster.api_processes():
@@ -20,12 +23,14 @@ def test_each_api_worker_is_killed_in_turn(cluster):
     assert None in load.statuses(), "some caller lost its connection"
 
 
+@slow_when_distributed
 def test_a_learner_is_killed(cluster):
     with under_load(cluster) as load:
         load.kill(wait_for(lambda: cluster.learner_of(load.bandits[0])))
     assert load.statuses() == {200}
 
 
+@pytest.mark.slow
 def test_a_learner_is_killed_in_the_middle_of_a_checkpoint(cluster):
     def is_writing():
         rows = cluster.query(NEWEST_CHECKPOINT, id=bandit_id)
@@ -46,6 +51,7 @@ def test_a_learner_is_killed_in_the_middle_of_a_checkpoint(cluster):
     assert load.statuses() == {200}
 
 
+@pytest.mark.slow
 def test_everything_is_killed_on_one_host(embedded):
     with under_load(embedded) as load:
         embedded.kill()
@@ -53,6 +59,7 @@ def test_everything_is_killed_on_one_host(embedded):
         load.survivors = set(embedded.processes())
 
 
+@pytest.mark.slow
 def test_everything_is_killed_with_postgres_and_redis(distributed):
     everything = [distributed.postgres, distributed.redis, distributed]
     with under_load(distributed) as load:

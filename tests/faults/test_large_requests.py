@@ -1,5 +1,7 @@
 """The largest legal requests arrive among small ones."""
 
+import pytest
+
 from benchmarks.large_requests import SHAPES, encode, send
 from tests.faults.audit import under_load
 
@@ -20,9 +22,11 @@ def assert_all_are_answered(cluster, name, shapes):
     assert load.statuses() == {200}
 
 
+@pytest.mark.slow
 def test_every_shape_is_answered_and_so_are_the_small_requests(embedded, name):
     assert_all_are_answered(embedded, name, SHAPES)
 
 
+@pytest.mark.slow
 def test_postgres_takes_the_longest_row_and_the_most_rows(distributed, name):
     assert_all_are_answered(distributed, name, SHAPES_OF_ROWS)

@@ -6,7 +6,7 @@ from belated_sim.servers import wait_for
 from tests.faults.audit import under_load
 
 
-@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("how", [pytest.param("stop", marks=pytest.mark.slow), "kill"])
 def test_postgres_is_restarted(distributed, how):
     with under_load(distributed) as load:
         getattr(distributed.postgres, how)()

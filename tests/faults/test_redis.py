@@ -1,6 +1,7 @@
 """Redis only carries models, so no caller should notice that it is gone."""
 
 import psutil
+import pytest
 import redis
 
 from belated_sim.servers import wait_for
@@ -14,6 +15,7 @@ def wait_for_snapshots_in_redis(load):
         wait_for(lambda: client.exists(*keys) == len(keys))
 
 
+@pytest.mark.slow
 def test_redis_is_killed(distributed):
     with under_load(distributed) as load:
         distributed.redis.kill()
@@ -36,6 +38,7 @@ def test_redis_is_flushed(distributed):
     assert load.statuses() == {200}
 
 
+@pytest.mark.slow
 def test_redis_is_frozen(distributed):
     with under_load(distributed) as load:
         with suspended(psutil.Process(distributed.redis.process.pid)):

@@ -15,6 +15,7 @@ def embedded():
         yield cluster
 
 
+@pytest.mark.slow
 def test_a_slow_learner_does_not_fall_ever_further_behind_and_stays_right(embedded, name):
     overload = Overload(embedded, name)
     with overload.running():

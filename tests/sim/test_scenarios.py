@@ -3,7 +3,6 @@ import itertools
 import numpy as np
 import pytest
 
-from belated_sim.agents import InProcessAgent
 from belated_sim.presets import SCENARIOS
 from belated_sim.scenarios import Offers
 from belated_sim.simulation import START
@@ -35,15 +34,19 @@ def test_tastes_change_when_they_are_due():
     assert steady[100].means != drifting[100].means
 
 
-@pytest.mark.slow
 def test_each_arms_rewards_come_at_its_own_pace():
     sim, made, delays = SCENARIOS["conversions"], {}, {}
 
-    class Timer(InProcessAgent):
+    class Timer:
+        """Takes the arms in turn."""
+
         def decide(self, request):
-            answer = super().decide(request)
-            made[answer["decision_id"]] = answer["arm"], request["timestamp"]
-            return answer
+            number, arms = len(made), request["arms"]
+            made[number] = arms[number % len(arms)], request["timestamp"]
+            return {"decision_id": number, "arm": made[number][0]}
+
+        def sync(self):
+            pass
 
         def reward(self, reports):
             for report in reports:
@@ -51,6 +54,6 @@ def test_each_arms_rewards_come_at_its_own_pace():
                 if decided_at < START + sim.rounds / 2:
                     delays.setdefault(arm, []).append(report["timestamp"] - decided_at)
 
-    list(sim.run(Timer(sim.settings("uniform", 0)), seed=0))
+    list(sim.run(Timer(), seed=0))
     means = [np.mean(each) for each in delays.values()]
     assert max(means) > 2.5 * min(means)

@@ -44,26 +44,28 @@ def record(sim, agent):
 
 @pytest.mark.filterwarnings("ignore:the features have")
 @pytest.mark.parametrize(
-    ("policy", "successes_only"),
+    ("policy", "successes_only", "rounds"),
     [
-        ("auto", False),
-        ({"name": "auto", "memory_rows": 100}, True),
-        ("neural-ts", False),
-        ({"name": "neural-ucb", "design": "diagonal"}, False),
-        ({"name": "neural-ts", "memory_rows": 100}, True),
-        ("lin-ts", True),
-        ({"name": "neural-ts", "preset": "paper", "width": 4}, False),
-        ({"name": "eta1", "estimator": "histogram"}, False),
-        ("uniform", False),
+        ("auto", False, 300),
+        ({"name": "auto", "memory_rows": 100}, True, 200),
+        ("neural-ts", False, 100),
+        ({"name": "neural-ucb", "design": "diagonal"}, False, 100),
+        ({"name": "neural-ts", "memory_rows": 100}, True, 200),
+        ("lin-ts", True, 100),
+        ({"name": "neural-ts", "preset": "paper", "width": 4}, False, 80),
+        ({"name": "eta1", "estimator": "histogram"}, False, 100),
+        ("uniform", False, 50),
     ],
     ids=str,
 )
-def test_http_and_in_process_replay_give_the_same_decisions(service, name, policy, successes_only):
-    sim = replace(SIM, problem=replace(PROBLEM, noise_variance=0), successes_only=successes_only)
+def test_http_and_in_process_give_the_same_decisions(service, name, policy, successes_only, rounds):
+    problem = replace(PROBLEM, noise_variance=0)
+    sim = replace(SIM, problem=problem, rounds=rounds, successes_only=successes_only)
     settings = sim.settings(policy, seed=5)
     over_http = record(sim, HttpAgent(service.api, name, settings))
     in_process = record(sim, InProcessAgent(settings))
     assert over_http.rankings == in_process.rankings
+    assert (over_http.rankings[-1][0]["estimate"] is None) == (policy == "uniform")
 
 
 def test_another_seed_gives_other_decisions():

@@ -4,7 +4,7 @@ import itertools
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext
 
 import numpy as np
 import pytest
@@ -14,8 +14,9 @@ from belated.store.db.database import connect
 from belated.store.state import checkpoints
 from belated.worker.bandit_learner import LearnerState
 from belated_client import ServiceUnavailable
+from belated_sim.delays import DelayQueue
 from tests.helpers import estimates
-from tests.service import Service, eventually
+from tests.service import InProcessService, Service, eventually
 
 
 def checkpointed(data_dir):
@@ -26,33 +27,29 @@ def checkpointed(data_dir):
     return None
 
 
-def stop_gracefully(service):
-    service.process.terminate()
-    assert service.process.wait(60) == 0
-
-
 def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(tmp_path):
     decided, rewarded, numbers = {}, {}, itertools.count(1)
 
     def keep_calling(service):
-        with suppress(ServiceUnavailable):
+        with pytest.raises(ServiceUnavailable, match="No answer"):  # noqa: PT012
             for number in numbers:
                 decided[number] = service.decide("b", decision_id=number, context={"n": number})
                 service.reward(number, number)
                 rewarded[number] = number
 
-    with Service(tmp_path, checkpoint_seconds=0.1) as service:
-        service.put("b", policy="lin-ts", missing_reward=None)
-        for _ in range(2):
+    for _ in range(2):
+        with Service(tmp_path, checkpoint_seconds=0.1) as service, ThreadPoolExecutor(6) as pool:
+            service.put("b", policy="lin-ts", missing_reward=None)
             service.sync("b")
-            with ThreadPoolExecutor(6) as pool:
-                callers = [pool.submit(keep_calling, service) for _ in range(6)]
-                goal = len(rewarded) + 150
+            callers = [pool.submit(keep_calling, service) for _ in range(6)]
+            goal = len(rewarded) + 150
+            try:
                 eventually(lambda goal=goal: len(rewarded) > goal and checkpointed(tmp_path))
+            finally:
                 service.kill()
-            assert [caller.result() for caller in callers] == [None] * 6
-            service.start()
+        assert [caller.result() for caller in callers] == [None] * 6
 
+    with InProcessService(tmp_path) as service:
         totals = {}
         for number in range(1, next(numbers)):
             if (response := service.client.get(f"/decisions/{number}")).is_success:
@@ -61,7 +58,6 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
                 assert response.json()["ranking"] == decided[number]["ranking"]
         assert rewarded.items() <= totals.items()
         assert service.sync("b") > max(answer["model_version"] for answer in decided.values())
-        stop_gracefully(service)
 
     learner = checkpointed(tmp_path).learner
     exposures, rewards, _ = learner.trained
@@ -72,33 +68,37 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
     assert (blocks[:, 0, 0] - learner.policy.regularization).sum() == pytest.approx(len(rewards))
 
 
-@pytest.mark.parametrize("missing_reward", [pytest.param(None, marks=pytest.mark.slow), 0])
-def test_under_replay_the_model_is_identical_after_kill_9(service, name, tmp_path, missing_reward):
-    def run(service, interrupt):
-        service.put(name, seed=3, replay=True, missing_reward=missing_reward)
-        rng, rankings, owed = np.random.default_rng(0), [], []
-        for now in range(240):
-            x = rng.normal()
-            answer = service.decide(name, context={"x": x}, timestamp=now)
-            rankings.append((answer["ranking"], answer["model_version"]))
-            owed.append((answer["decision_id"], float((x > 0) == (answer["arm"] == "a"))))
-            if len(owed) > 15:
-                service.reward(*owed.pop(0), timestamp=now)
-            if now % 10 == 9:
-                service.sync(name)
-            interrupt(now)
-        return rankings
+def replay(bandit, missing_reward):
+    """Makes a decision on each service that it is sent, and yields the answer."""
+    rng, pending = np.random.default_rng(0), DelayQueue()
+    service = yield
+    service.put(bandit, seed=3, replay=True, missing_reward=missing_reward)
+    for now in itertools.count():
+        x = rng.normal()
+        answer = service.decide(bandit, context={"x": x}, timestamp=now)
+        pending.put(now + 15, (answer["decision_id"], float((x > 0) == (answer["arm"] == "a"))))
+        for decision_id, reward in pending.pop_due(now):
+            service.reward(decision_id, reward, timestamp=now)
+        if now % 10 == 9:
+            service.sync(bandit)
+        service = yield answer["ranking"], answer["model_version"]
 
-    def crash(now):
-        if now == 64:  # leaves a checkpoint between two syncs
-            stop_gracefully(fragile)
-            fragile.start()
-        if now == 155:  # loses what was learned since then
-            fragile.kill()
-            fragile.start()
 
-    with Service(tmp_path) as fragile:
-        assert run(fragile, crash) == run(service, lambda _: None)
+def test_under_replay_the_model_is_identical_after_kill_9(service, name, tmp_path):
+    def run(*stages):
+        replays, answers = [replay(f"{name}-{m}", m) for m in (None, 0)], []
+        for each in replays:
+            next(each)
+        for context, rounds in stages:
+            with context as running:
+                answers += [each.send(running) for _ in range(rounds) for each in replays]
+        return answers
+
+    assert run((nullcontext(service), 240)) == run(
+        (InProcessService(tmp_path), 65),  # stops, and leaves a checkpoint between two syncs
+        (Service(tmp_path), 91),  # is killed, and loses what was learned since then
+        (InProcessService(tmp_path), 84),
+    )
 
 
 def test_decisions_go_on_without_a_learner_and_a_killed_one_is_replaced(tmp_path):
@@ -118,18 +118,18 @@ def test_decisions_go_on_without_a_learner_and_a_killed_one_is_replaced(tmp_path
 
 
 def test_damaged_snapshots_and_checkpoints_are_replaced_from_what_is_left(tmp_path):
-    with Service(tmp_path) as service:
+    with InProcessService(tmp_path) as service:
         service.put("b", missing_reward=None, policy="lin-ucb")
         service.teach("b", {"a": 1, "b": 2})
         service.sync("b")
         before = estimates(service.decide("b"))
-        stop_gracefully(service)
+        service.stop()
 
         for snapshot in (tmp_path / "snapshots/1").iterdir():
             snapshot.write_bytes(b"damaged")
         service.start()
         assert estimates(service.decide("b")) == before, "the checkpoint serves at once"
-        stop_gracefully(service)
+        service.stop()
 
         shutil.rmtree(tmp_path / "snapshots")
         with closing(sqlite3.connect(tmp_path / "belated.db")) as connection, connection:
@@ -140,10 +140,10 @@ def test_damaged_snapshots_and_checkpoints_are_replaced_from_what_is_left(tmp_pa
 
 
 def test_snapshots_of_a_database_that_was_removed_are_not_served(tmp_path):
-    with Service(tmp_path) as service:
+    with InProcessService(tmp_path) as service:
         service.teach("old", {"a": 1, "b": 2})
         service.sync("old")
-        stop_gracefully(service)
+        service.stop()
         for path in tmp_path.glob("belated.db*"):
             path.unlink()
         service.start()

@@ -42,7 +42,6 @@ def choices(log, settings=SETTINGS, marks=()):
     return found
 
 
-@pytest.mark.slow
 def test_a_learning_candidates_interval_covers_what_its_choices_were_worth():
     covered = 0
     for seed in range(20):

@@ -25,3 +25,11 @@ def belated_sim(attempt):
         return result.stdout
 
     return run
+
+
+@pytest.fixture
+def mushrooms(tmp_path):
+    """A folder of made-up mushrooms, whose first attribute gives the class away."""
+    rows = [f"{kind},{kind}," + ",".join("x" * 21) for kind in "ep" * 100]
+    (tmp_path / "agaricus-lepiota.data").write_text("\n".join(rows))
+    return tmp_path

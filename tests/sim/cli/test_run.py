@@ -10,14 +10,6 @@ from tests.service import BELATED_SIM
 
 
 @pytest.fixture
-def mushrooms(tmp_path):
-    """A folder of made-up mushrooms, whose first attribute gives the class away."""
-    rows = [f"{kind},{kind}," + ",".join("x" * 21) for kind in "ep" * 100]
-    (tmp_path / "agaricus-lepiota.data").write_text("\n".join(rows))
-    return tmp_path
-
-
-@pytest.fixture
 def simulate(attempt, mushrooms):
     def run(*flags, dataset="mushroom", data_dir=mushrooms):
         return attempt("run", dataset, "--offline", "--data-dir", data_dir, *flags)
@@ -84,7 +76,7 @@ def test_a_metrics_port_that_is_taken_gets_a_message(simulate):
     assert f"Cannot serve metrics on 127.0.0.1:{port}" in result.stderr
 
 
-@pytest.mark.parametrize("dataset", [pytest.param("mnist", marks=pytest.mark.slow), "mushroom"])
+@pytest.mark.parametrize("dataset", ["mnist", "mushroom"])
 def test_the_default_policy_learns_the_real_data(simulate, real_data, tmp_path, dataset):
     flags = ["--in-process", "--rounds", "1500", "--policy", "auto", "--policy", "uniform"]
     flags += ["--sync-every", "100"]
