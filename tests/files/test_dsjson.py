@@ -164,3 +164,27 @@ def test_an_export_imports_with_the_same_features(store, file):
         assert sorted(copy["context"]["user.devices"]) == visit["context"]["user"]["devices"]
         assert (copy["arm"], copy["reward"] or 0) == (visit["arm"], visit["reward"])
         assert copy["ranking"][1]["probability"] == 0.5
+
+
+def test_the_words_of_a_text_are_features(store, file):
+    offer = {"_text": "hot  drink", "_multi": [{"_tag": "tea", "Menu": {"_text": "green tea"}}]}
+    store.load("b", file("log.json", event("1", c=offer, a=[1], p=[1], _labelIndex=0)))
+    [decision] = store.decisions("b")
+    assert decision["context"] == {"_text": ["hot", "drink"]}
+    assert decision["arms"][0]["features"] == {"Menu": {"_text": ["green", "tea"]}}
+
+
+def test_actions_that_share_a_tag_are_told_apart_wherever_they_stand(store, file):
+    actions = [{"_tag": tag, "n": {"size": n}} for n, tag in enumerate(["tea", "tea", "milk"])]
+    turned = {"c": {"_multi": actions[1:] + actions[:1]}, "_labelIndex": 0, "a": [1, 2, 3]}
+    store.load("b", file("log.json", event("1", c={"_multi": actions}), event("2", **turned)))
+    first, second = store.decisions("b")
+    ids = {arm["features"]["n"]["size"]: arm["id"] for arm in first["arms"]}
+    assert first["arm"] == second["arm"] == ids[1] != ids[0]
+    assert ids[2] == "milk"
+
+
+@pytest.mark.parametrize(("outcomes", "rewards"), [([0], 1), (0, 1), ([{"v": 0}], 1), ([], 0)])
+def test_a_bare_number_is_an_outcome(store, file, outcomes, rewards):
+    store.load("b", file("log.json", event("1", _label_cost=0, o=outcomes)))
+    assert len(store.decisions("b")[0]["rewards"]) == rewards

@@ -46,6 +46,20 @@ def test_a_running_service_learns_from_an_import(service, live_store, file, name
     assert service.call("GET", f"/decisions/{silent}")["decided_at"] == pytest.approx(start)
 
 
+def test_yes_and_no_teach_requests_that_send_the_word_or_a_boolean(service, live_store, file, name):
+    rows = [
+        f"{returning},{arm},{int(arm == liked)}"
+        for returning, liked in (("yes", "a"), ("no", "b"))
+        for arm in "ab"
+    ]
+    path = file("log.csv", "returning,banner,clicked", *rows * 50)
+    live_store.load(name, path, "--arm", "banner", "--reward", "clicked")
+    service.sync(name)
+    for value, liked in (("yes", "a"), ("no", "b"), (True, "a"), (False, "b")):
+        ranking = service.decide(name, context={"returning": value})["ranking"]
+        assert {each["arm"]: each["probability"] for each in ranking}[liked] > 0.8
+
+
 def test_reward_times_teach_the_delay_in_whatever_order_the_rows_come(
     service, live_store, file, name
 ):

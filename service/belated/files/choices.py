@@ -1,6 +1,7 @@
 """Reads a table in which each row is a past choice. Import and evaluation both start here."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from belated.domain.errors import InvalidInput
 from belated.domain.fields import LARGEST_REWARD, JsonObject
 from belated.domain.validation import echo
 from belated.files.options import ChoiceColumns
-from belated.files.tables.table import Column, Reader, Row, Table, fold, required
+from belated.files.tables.table import Column, Reader, Row, Table, required
 
 _ARMS_COMPARED, _SPELLINGS_REPORTED = 10_000, 5
 
@@ -56,7 +57,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
     reward = table.number(named["reward"], letters=True)
     context = table.context(columns.names)
     arm_features = table.features(map(table.column, columns.arm_feature))
-    check_spelling = spelling_checker(named["arm"], table.file.warnings)
+    check_spelling = _spelling_checker(named["arm"], table.file.warnings)
 
     def read(row: Row) -> Choice:
         earned, share, chosen_at = reward(row), probability(row), time(row)
@@ -88,7 +89,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
     return read
 
 
-def spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str]:
+def _spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str]:
     """Warns of `A` beside `a`, or `1` beside `1.0`. They stay apart: a test may be of capitals."""
     seen: set[str] = set()
     first_spellings: dict[str, str] = {}
@@ -96,8 +97,7 @@ def spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str
     def check(arm: str) -> str:
         if arm not in seen and len(seen) < _ARMS_COMPARED:
             seen.add(arm)
-            key = re.sub(r"^0+(?=\d+$)", "", re.sub(r"[.,]0*$", "", fold(arm)))
-            first = first_spellings.setdefault(key, arm)
+            first = first_spellings.setdefault(_normalise(arm), arm)
             if first != arm and len(seen) - len(first_spellings) <= _SPELLINGS_REPORTED:
                 warnings.append(
                     f"{column.name!r} has both {echo(first)!r} and {echo(arm)!r}, which are "
@@ -106,6 +106,12 @@ def spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str
         return arm
 
     return check
+
+
+def _normalise(arm: str) -> str:
+    text = re.sub(r"[\s_]|\.$", "", unicodedata.normalize("NFKC", arm).casefold())
+    is_number = re.fullmatch(r"-?\d{1,15}([.,]\d+)?", text)
+    return str(float(text.replace(",", "."))) if is_number else text
 
 
 def _is_before(reward: datetime, choice: datetime) -> bool:

@@ -72,7 +72,7 @@ class Table(ABC):
     def find(self, name: str) -> Column | None:
         """The column of that name, or else of that name but for case, spaces and underscores."""
         exact = (each for each in self.columns if each.name == name)
-        alike = (each for each in self._all_columns() if fold(each.name) == fold(name))
+        alike = (each for each in self._all_columns() if _fold(each.name) == _fold(name))
         return next(chain(exact, alike), None)
 
     def column(self, name: str) -> Column:
@@ -196,6 +196,6 @@ def ignore_bad_row(line: int, reason: str) -> None:
 
 
 @lru_cache(_CELLS_CACHED)
-def fold(name: str) -> str:
+def _fold(name: str) -> str:
     """Equal for names that differ only in case, spaces, underscores and hyphens."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
