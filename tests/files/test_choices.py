@@ -118,7 +118,8 @@ def test_import_and_evaluation_use_the_same_rows(store, file):
     for n in range(150):
         common = {"sent": NOON + n, "p": None if n < 5 else 0.5, "user": {"tags": ["x"], "n": 1}}
         rows.append(common | {"deal": "call", "won": n % 2})
-        rows.append(common | {"deal": "letter", "won": n % 5 == 0, "won_at": "2024-06-01"})
+        outcome = {"won": False} if n % 5 else {"won": True, "won_at": "2024-06-01"}
+        rows.append(common | {"deal": "letter"} | outcome)
     path = file("log.jsonl", *rows, {"deal": "\\N", "sent": NOON})
     flags = "--arm deal --reward won --time sent --reward-time won_at --probability p"
     flags = [*flags.split(), "--time-zone", "UTC"]

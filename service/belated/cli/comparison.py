@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from rich.table import Table
+from rich.table import Column, Table
 
 from belated.analysis.formatting import duration
 from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
-from belated.analysis.offpolicy.results import Estimate, Evaluation, Judged
+from belated.analysis.offpolicy.results import Estimate, Evaluation
 from belated.cli.terminal import out, printable
 
 _REFUSALS = {
@@ -54,65 +54,44 @@ def print_file_comparison(
     out.print(f"{evaluation['decisions']:,} choices really earned {earned} each.", style="bold")
     out.print("\nWhat follows assumes:")
     for assumption in assumptions:
-        out.print(printable(f"- {assumption}"), soft_wrap=False)
+        _print_wrapped(f"- {assumption}")
     for warning in warnings:
         out.print()
-        out.print(printable(f"Warning: {warning}"), style="yellow", soft_wrap=False)
+        _print_wrapped(f"Warning: {warning}", "yellow")
     out.print()
     _print_candidates(evaluation, notes, _FILE_REMEDIES)
 
 
 def _print_candidates(evaluation: Evaluation, notes: list[str], remedies: dict[str, str]) -> None:
     candidates, digits = evaluation["candidates"], _digits(evaluation["logged"])
-    _print_verdicts(candidates, digits)
-    _print_values(candidates, digits)
+    verdicts = _table("Candidate", "Verdict", "Difference", "Effective sample")
+    values = _table("Would have earned", "Doubly robust", "Self-normalised")
+    for each in candidates:
+        name, size = printable(each["name"]), f"{each['effective_sample_size']:,.0f}"
+        difference = _format(each["difference"], digits, "+")
+        verdicts.add_row(name, each["verdict"].replace("_", " "), difference, size)
+        if each["difference"]:
+            estimates = each["doubly_robust"], each["self_normalised"]
+            values.add_row(name, *(_format(estimate, digits) for estimate in estimates))
+    for table in (verdicts, values):
+        if table.row_count:
+            out.print(table, "", soft_wrap=False)
     for verdict, reason in _REFUSALS.items():
         if names := [each["name"] for each in candidates if each["verdict"] == verdict]:
-            text = printable(
-                f"Cannot judge {', '.join(names)}. {reason}{remedies.get(verdict, '')}"
-            )
-            out.print(text, style="yellow", soft_wrap=False)
+            remedy = remedies.get(verdict, "")
+            _print_wrapped(f"Cannot judge {', '.join(names)}. {reason}{remedy}", "yellow")
     for note in [*_notes(evaluation, digits), *notes]:
-        out.print(printable(note), soft_wrap=False)
-    out.print(f"Intervals are 95%. {_LIMITATION}", style="dim", soft_wrap=False)
+        _print_wrapped(note)
+    _print_wrapped(f"Intervals are 95%. {_LIMITATION}", "dim")
 
 
-def _print_verdicts(candidates: list[Judged], digits: int) -> None:
-    rows = [
-        [
-            each["name"],
-            each["verdict"].replace("_", " "),
-            _format(each["difference"], digits, "+"),
-            f"{each['effective_sample_size']:,.0f}",
-        ]
-        for each in candidates
-    ]
-    _print_table(["Candidate", "Verdict", "Difference", "Effective sample"], rows)
+def _print_wrapped(text: str, style: str | None = None) -> None:
+    out.print(printable(text), style=style, soft_wrap=False)
 
 
-def _print_values(candidates: list[Judged], digits: int) -> None:
-    rows = [
-        [
-            each["name"],
-            _format(each["doubly_robust"], digits),
-            _format(each["self_normalised"], digits),
-        ]
-        for each in candidates
-        if each["difference"]
-    ]
-    if rows:
-        _print_table(["Would have earned", "Doubly robust", "Self-normalised"], rows)
-
-
-def _print_table(headings: list[str], rows: list[list[str]]) -> None:
-    table = Table(box=None, pad_edge=False)
-    table.add_column(headings[0], overflow="fold")
-    for heading in headings[1:]:
-        table.add_column(heading, no_wrap=True)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    out.print(table, soft_wrap=False)
-    out.print()
+def _table(first: str, *others: str) -> Table:
+    rest = (Column(heading, no_wrap=True) for heading in others)
+    return Table(Column(first, overflow="fold"), *rest, box=None, pad_edge=False)
 
 
 def _notes(evaluation: Evaluation, digits: int) -> Iterator[str]:

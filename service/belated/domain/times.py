@@ -5,7 +5,6 @@ A ValueError's message is written to follow the name of the field, or the text a
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -116,9 +115,10 @@ def _parse(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
             text = _year_first(match, order)
         elif match := _YEAR_FIRST.fullmatch(text):
             text = f"{match[1]}-{match[3]:0>2}-{match[4]:0>2}{match[5]}"
-    with suppress(ValueError):
+    try:
         return datetime.fromisoformat(text)
-    return _parse_free_form(text, zone)
+    except ValueError:
+        return _parse_free_form(text, zone)
 
 
 def _from_number(count: float) -> datetime:

@@ -76,7 +76,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
         return Choice(
             check_spelling(arm(row)),
             context(row),
-            arm_features(row),
+            arm_features(row) if columns.arm_feature else {},
             earned,
             share,
             seconds,

@@ -28,7 +28,7 @@ def lines(record: Record, bandit: StoredBandit, notes: Counter[str]) -> bytes:
             for its_slot, reward in record.rewards
             if its_slot == slot and not reward.late and record.is_timed(reward)
         ]
-        cells = {
+        row = {
             "decision_id": escape(decision.id),
             "decided_at": _time(decision.decided_at),
             "subject": escape(decision.subject or ""),
@@ -43,7 +43,7 @@ def lines(record: Record, bandit: StoredBandit, notes: Counter[str]) -> bytes:
             "context": decision.context,
             "arm_features": canonical_json(features[shown["arm"]]),
         }
-        rows.append([cells[name] for name in CSV_COLUMNS])
+        rows.append([row[name] for name in CSV_COLUMNS])
     return _rows(rows)
 
 

@@ -25,7 +25,7 @@ def read(table: Table, report: ImportReport) -> Iterator[SourceRow]:
     """The rows of a slate follow each other, and have one id."""
 
     def json(column: Column) -> Reader[Any]:
-        return lambda row: parse_json(table.cell(row, column).strip() or "null", column.name)
+        return lambda row: parse_json(row.cells[column.key].strip() or "null", column.name)
 
     types: dict[str, Callable[[Column], Reader[Any]]] = {
         **dict.fromkeys(("decision_id", "subject", "arm"), table.text),

@@ -11,7 +11,7 @@ from datetime import UTC
 from itertools import chain
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from belated.domain import times
 from belated.domain.decisions import canonical_json
@@ -29,29 +29,20 @@ _APPRENTICE = "From Apprentice mode, where the reward is for imitating the basel
 _SAMPLED = "From a log that dropped some events (pdrop), so that reward rates may be off"
 
 
-class _Labelled(ForeignInput):
+class _Label(ForeignInput):
+    """The outcome of an event, or of one of its slots."""
+
     cost: RewardValue = Field(alias="_label_cost")
     original_cost: float | None = Field(None, alias="_original_label_cost")
-
-
-class _Choice(_Labelled):
-    probability: Annotated[float, Field(gt=0, le=1)] | None = Field(
-        None, alias="_label_probability"
-    )
+    probability: float | None = Field(None, alias="_label_probability", gt=0, le=1)
     index: int | None = Field(None, alias="_labelIndex")
-    a: Annotated[list[int], Field(min_length=1)]  # counted from 1
-    p: list[Share] | None = None
-    o: Any = None
-
-
-class _Slot(_Labelled):
     id: Id | None = Field(None, alias="_id")
-    a: Annotated[list[int], Field(min_length=1)] = Field(alias="_a")  # counted from 0
-    p: list[Share] | None = Field(None, alias="_p")
-    o: Any = Field(None, alias="_o")
+    a: list[int] = Field(validation_alias=AliasChoices("a", "_a"), min_length=1)
+    p: list[Share] | None = Field(None, validation_alias=AliasChoices("p", "_p"))
+    o: Any = Field(None, validation_alias=AliasChoices("o", "_o"))
 
 
-class _Candidates(ForeignInput):
+class _Context(ForeignInput):
     actions: Annotated[list[JsonObject], Field(min_length=1)] = Field(alias="_multi")
     slots: list[JsonObject] | None = Field(None, alias="_slots")
 
@@ -59,16 +50,15 @@ class _Candidates(ForeignInput):
 class _Event(ForeignInput):
     id: Id | None = Field(None, alias="EventId")
     time: str | None = Field(None, alias="Timestamp")
-    c: _Candidates
-    slots: Annotated[list[_Slot], Field(min_length=1)] | None = Field(None, alias="_outcomes")
+    c: _Context
+    slots: Annotated[list[_Label], Field(min_length=1)] | None = Field(None, alias="_outcomes")
     pdrop: Annotated[float, Field(ge=0, lt=1)] = 0
     state: JsonObject | None = Field(None, alias="VWState")
 
 
 def is_event(value: JsonObject) -> bool:
-    offer = value.get("c")
-    has_reward = "_label_cost" in value or "RewardValue" in value
-    return has_reward or (isinstance(offer, dict) and "_multi" in offer)
+    has_actions = isinstance(context := value.get("c"), dict) and "_multi" in context
+    return has_actions or "_label_cost" in value or "RewardValue" in value
 
 
 def read(lines: Iterable[str], limits: Limits, report: ImportReport) -> Iterator[SourceRow]:
@@ -102,7 +92,7 @@ def _documents(value: JsonObject, limits: Limits, report: ImportReport) -> list[
     arms = _arms(event.c.actions, is_own, deepest)
     common = {"decision_id": event.id, "decided_at": _time(event.time), "context": context}
 
-    labels: list[_Choice | _Slot] = list(event.slots or ())
+    labels = list(event.slots or ())
     if event.slots:
         described: list[JsonObject] = [*(event.c.slots or ()), *[{}] * len(labels)]
         documents = [
@@ -110,10 +100,10 @@ def _documents(value: JsonObject, limits: Limits, report: ImportReport) -> list[
             for place, (slot, about) in enumerate(zip(event.slots, described, strict=False))
         ]
     else:
-        labels.append(choice := parse(_Choice, value, limits))
+        labels.append(choice := parse(_Label, value, limits))
         # Under pdrop, some writers have multiplied the label's probability by the rate kept.
         probability = None if event.pdrop and choice.p else choice.probability
-        offered = [number - 1 for number in choice.a]
+        offered = [number - 1 for number in choice.a]  # A slot's count from 0.
         documents = [common | _outcome(arms, offered, choice, choice.index, probability)]
     if event.pdrop:
         report.notes[_SAMPLED] += 1
@@ -125,7 +115,7 @@ def _documents(value: JsonObject, limits: Limits, report: ImportReport) -> list[
 def _outcome(
     arms: list[JsonObject],
     offered: list[int],
-    label: _Choice | _Slot,
+    label: _Label,
     shown: int | None = None,
     probability: float | None = None,
 ) -> JsonObject:
@@ -156,7 +146,7 @@ def _outcome(
 
 
 def _of_slot(
-    event: JsonObject, slot: _Slot, about: JsonObject, place: int, deepest: int
+    event: JsonObject, slot: _Label, about: JsonObject, place: int, deepest: int
 ) -> JsonObject:
     name, features = slot.id or str(about.get("_id", place)), _features_of(about, deepest)
     return {

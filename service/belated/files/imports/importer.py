@@ -45,7 +45,9 @@ class ImportOptions:
 class _Row(NamedTuple):
     line: int
     record: Record
-    entry: DecisionLine
+    has_own_id: bool
+    has_time: bool
+    loses_lift: bool
 
 
 class Importer:
@@ -92,7 +94,8 @@ class Importer:
                 else ids.generate(row.identity or row.document, entry.decided_at, row.line)
             )
             record.in_lift &= options.keep_lift
-            return _Row(row.line, record, entry)
+            given = entry.decision_id is not None, entry.decided_at is not None
+            return _Row(row.line, record, *given, loses_lift=entry.in_lift and not record.in_lift)
 
         with closing(ids):
             yield from convert_rows(source.rows, convert, self._report.reject)
@@ -119,11 +122,9 @@ class Importer:
         """Ids are unique across bandits, so one that another has gets this one's name before it."""
         name, longest = self._target.name, self._limits.max_id_length
         ids = [row.record.decision.id for row in batch]
-        ids += [f"{name}:{row.record.decision.id}" for row in batch if row.entry.decision_id]
+        ids += [f"{name}:{row.record.decision.id}" for row in batch if row.has_own_id]
         existing = imports.find_existing(connection, ids)
-        for decision in (
-            row.record.decision for row in batch if row.entry.decision_id and existing
-        ):
+        for decision in (row.record.decision for row in batch if row.has_own_id and existing):
             longer = f"{name}:{decision.id}"
             stored, earlier = existing.get(decision.id), existing.get(longer)
             if stored and stored.bandit == name:
@@ -156,11 +157,10 @@ class Importer:
 
     def _count_existing(self, row: _Row, stored: imports.ExistingDecision) -> None:
         decision = row.record.decision
-        time = row.entry.decided_at
-        is_apart = time is not None and abs(stored.decided_at - time) > _SAME_TIME_SECONDS
+        is_apart = abs(stored.decided_at - decision.decided_at) > _SAME_TIME_SECONDS
         if stored.bandit_id != self._target.id:
             whose = f"a decision of the bandit {stored.bandit}"
-        elif stored.arm != decision.arm or is_apart:
+        elif stored.arm != decision.arm or (row.has_time and is_apart):
             whose = "a decision with another arm or time"
         else:
             self._report.known += 1
@@ -182,7 +182,7 @@ class Importer:
                 report.notes[_LATE] += 1
         if record.settled:
             report.notes[_SETTLED] += 1
-        if row.entry.in_lift and not record.in_lift:
+        if row.loses_lift:
             report.notes[_LIFT_LOST] += 1
         if retention and record.decision.decided_at < self._clock - retention:
             report.notes[_EXPIRED] += 1

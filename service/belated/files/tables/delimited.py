@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import itemgetter
+from typing import Any
 
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import JsonObject
@@ -45,8 +47,8 @@ class DelimitedTable(Table):
             else:
                 yield row
 
-    def cell(self, row: Row, column: Column) -> str:
-        return row.cells[column.key]
+    def cell(self, column: Column) -> Callable[[Any], str]:
+        return itemgetter(column.key)
 
     def text(self, column: Column) -> Reader[str]:
         return lambda row: cells.unescape(row.cells[column.key])

@@ -43,21 +43,23 @@ class JsonLinesTable(Table):
     def rows(self, on_bad_row: OnBadRow) -> Iterator[Row]:
         return read_objects(self.file, self._limits, on_bad_row)
 
-    def cell(self, row: Row, column: Column) -> str:
-        return "" if (value := lookup(row, column)) is None else str(value)
+    def cell(self, column: Column) -> Callable[[Any], str]:
+        return lambda cells: "" if (value := lookup(cells, column)) is None else str(value)
 
     def text(self, column: Column) -> Reader[str]:
         def read(row: Row) -> str | None:
-            if isinstance(lookup(row, column), dict | list | bool):
+            if isinstance(value := lookup(row.cells, column), dict | list | bool):
                 raise InvalidInput(f"{column.name}: must be a string or a number")
-            return self.cell(row, column) or None
+            return None if value in (None, "") else str(value)
 
         return read
 
     def number(self, column: Column, *, letters: bool = False) -> Reader[float]:
         read = super().number(column, letters=letters)
         return lambda row: (
-            float(value) if isinstance(value := lookup(row, column), int | float) else read(row)
+            float(value)
+            if isinstance(value := lookup(row.cells, column), int | float)
+            else read(row)
         )
 
     def features(self, columns: Iterable[Column]) -> Callable[[Row], JsonObject]:
@@ -65,7 +67,7 @@ class JsonLinesTable(Table):
         return lambda row: {
             each.name: value
             for each in wanted
-            if (value := lookup(row, each, _ABSENT)) is not _ABSENT
+            if (value := lookup(row.cells, each, _ABSENT)) is not _ABSENT
         }
 
     def context(self, excluded: Iterable[str]) -> Callable[[Row], JsonObject]:
@@ -118,8 +120,7 @@ def walk(members: JsonObject, above: tuple[str, ...] = ()) -> Iterator[tuple[Col
             yield from walk(value, path)
 
 
-def lookup(row: Row, column: Column, default: object = None) -> Any:
-    value = row.cells
+def lookup(value: Any, column: Column, default: object = None) -> Any:
     for key in column.key:
         if not (isinstance(value, dict) and key in value):
             return default

@@ -3,8 +3,7 @@
 import heapq
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from belated.domain.errors import InvalidInput
 from belated.files.tables.table import Row, Table
@@ -14,8 +13,7 @@ T = TypeVar("T")
 _BAD_ROWS_LISTED = 5
 
 
-@dataclass(frozen=True)
-class Sample(Generic[T]):
+class Sample(NamedTuple, Generic[T]):
     rows: list[T]
     unused: int  # good rows beyond the limit
     bad: int
@@ -32,8 +30,7 @@ def sample_rows(
 
     def on_bad_row(line: int, reason: str) -> None:
         nonlocal bad
-        bad += 1
-        if bad <= _BAD_ROWS_LISTED:
+        if (bad := bad + 1) <= _BAD_ROWS_LISTED:
             listed.append(f"  line {line}: {reason}")
 
     def rank(row: T) -> tuple[float, float]:

@@ -55,8 +55,8 @@ class Table(ABC):
     def rows(self, on_bad_row: OnBadRow) -> Iterator[Row]: ...
 
     @abstractmethod
-    def cell(self, row: Row, column: Column) -> str:
-        """As text, which is empty if the row has none."""
+    def cell(self, column: Column) -> Callable[[Any], str]:
+        """Takes a row's cells, and gives this one as text, which is empty if there is none."""
 
     @abstractmethod
     def text(self, column: Column) -> Reader[str]:
@@ -95,7 +95,7 @@ class Table(ABC):
         return convert_rows(self.rows(on_bad_row), convert, on_bad_row)
 
     def sample(self, column: Column) -> list[str]:
-        return [self.cell(row, column).strip() for row in self._sample]
+        return list(self._texts(column, self._sample))
 
     def type_of(self, column: Column) -> cells.ColumnType:
         return cells.infer_type(self.sample(column))
@@ -114,8 +114,7 @@ class Table(ABC):
         order = self._options.dates
         if order is None and any(map(times.has_year_last, self.sample(column))):
             # In a sorted log, the first day past the 12th may be far down.
-            rows = self.rows(ignore_bad_row)
-            order = times.infer_date_order(self.cell(row, column).strip() for row in rows)
+            order = times.infer_date_order(self._texts(column, self.rows(ignore_bad_row)))
 
         def parse(text: str) -> datetime | None:
             return times.parse_time(text, self._zone, order) if cells.has_value(text) else None
@@ -138,6 +137,10 @@ class Table(ABC):
     def _all_columns(self) -> Iterable[Column]:
         return self.columns
 
+    def _texts(self, column: Column, rows: Iterable[Row]) -> Iterator[str]:
+        cell_of = self.cell(column)
+        return (cell_of(row.cells).strip() for row in rows)
+
     def _reader(self, column: Column, parse: Callable[[str], T | None]) -> Reader[T]:
         @lru_cache(_CELLS_CACHED)
         def read(cell: str) -> T | None:
@@ -146,7 +149,8 @@ class Table(ABC):
             except ValueError as error:
                 raise InvalidInput(f"{column.name}: {echo(cell.strip())!r} {error}") from error
 
-        return lambda row: read(self.cell(row, column))
+        cell_of = self.cell(column)
+        return lambda row: read(cell_of(row.cells))
 
     def _decimal_mark(self, column: Column) -> DecimalMark | None:
         texts = set(self.sample(column))
