@@ -65,7 +65,7 @@ def test_rewards_that_come_after_the_last_choice_teach_nothing(log_of):
     assert judged["belated"]["verdict"] != "better"
 
 
-def test_the_report_tells_of_giveaways_and_bad_rows(log_of):
+def test_the_report_tells_of_leakage_and_bad_rows(log_of):
     path = log_of(100)
     path.write_text(path.read_text() + "\nTrue,1,phone,b,50,")
     text = " ".join(evaluate(path, *COLUMNS, "--probability", "p").stdout.split())

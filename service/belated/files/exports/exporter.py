@@ -48,22 +48,22 @@ def export(
     progress: Callable[[int, int], None],
 ) -> ExportReport:
     """`progress` is told the position reached, and how many decisions have been written."""
-    writer, written = _WRITERS[format], ExportReport()
+    writer, report = _WRITERS[format], ExportReport()
     closed_through = time.time() - bandit.settings.reward_window_seconds
     with _create_file(path) as file:
         file.write(writer.header(bandit))
         for page in exports.pages(database, bandit, *period):
             for record in page.records:
-                if lines := writer.lines(record, bandit, written.notes):
+                if lines := writer.lines(record, bandit, report.notes):
                     file.write(lines)
-                    written.decisions += 1
+                    report.decisions += 1
                     is_young = record.decision.decided_at > closed_through
                     if is_young and not (record.settled or bandit.settings.replay):
-                        written.notes[_OPEN] += 1
+                        report.notes[_OPEN] += 1
             if page.damaged:
-                written.notes[_DAMAGED] += page.damaged
-            progress(page.position, written.decisions)
-    return written
+                report.notes[_DAMAGED] += page.damaged
+            progress(page.position, report.decisions)
+    return report
 
 
 @contextmanager

@@ -63,12 +63,12 @@ class DelimitedTable(Table):
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The rows that are not empty. A quote that is never closed spoils only its own line."""
     rest, line = iter(lines), 1
-    again: list[str] = []  # lines that such a quote took, the last first
-    taken: list[str] = []
+    pushed_back: list[str] = []  # lines that such a quote took, the last first
+    consumed: list[str] = []
 
     def feed() -> Iterator[str]:
-        while text := again.pop() if again else next(rest, ""):
-            taken.append(text)
+        while text := pushed_back.pop() if pushed_back else next(rest, ""):
+            consumed.append(text)
             yield text
 
     while True:
@@ -78,15 +78,15 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
             ):
                 if any(map(str.strip, found)):
                     yield Row(line, found)
-                line += len(taken)
-                taken.clear()
+                line += len(consumed)
+                consumed.clear()
             return
         except csv.Error:
-            alone = taken[0].rstrip("\n")[: csv.field_size_limit()]
+            alone = consumed[0].rstrip("\n")[: csv.field_size_limit()]
             yield Row(line, next(csv.reader([alone], delimiter=separator, skipinitialspace=True)))
             line += 1
-            again.extend(reversed(taken[1:]))
-            taken.clear()
+            pushed_back.extend(reversed(consumed[1:]))
+            consumed.clear()
 
 
 def _find_separator(file: TextFile, given: str | None) -> str:

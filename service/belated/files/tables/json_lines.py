@@ -91,8 +91,7 @@ def first_objects(file: TextFile) -> list[JsonObject]:
     if not top:
         raise InvalidInput(f"{file.path} is empty")
     objects = [row.cells for row in read_objects(top, Limits(), ignore_bad_row)]
-    is_list = top[0].strip() == "[" or top[0].lstrip().startswith("[{")
-    if is_list or (_START_OF_JSON.match(top[0]) and not objects):
+    if _START_OF_JSON.match(top[0]) and (not objects or top[0].strip() == "["):
         raise InvalidInput(
             f"{file.path} does not have one JSON object on each line. "
             "Make it so with jq -c '.[]' if it is a list, or else jq -c ."
