@@ -11,6 +11,7 @@ from belated.features.values import Features
 from belated.learning.learner import Learner
 from belated.models.heads import POOLED
 from belated.snapshots.archive import pack
+from belated_sim.delays import DelayQueue
 from tests.helpers import decided, rewarded
 
 
@@ -29,12 +30,12 @@ def teach(learner, numbers, arm=lambda n: "ab"[n % 2], reward=lambda n: n % 2):
 
 def taught_by_late_clicks(until, mean_delay, update_every):
     learner, rng = start(policy={"name": "neural-ts", "width": 4}), np.random.default_rng(0)
-    due = {}
+    pending = DelayQueue()
     for number in range(1, until):
         learner.observe(decision := decided(number))
         if rng.random() < 0.05:
-            due.setdefault(number + int(rng.exponential(mean_delay)), []).append(decision)
-        for earlier in due.pop(number, []):
+            pending.put(number + int(rng.exponential(mean_delay)), decision)
+        for earlier in pending.pop_due(number):
             learner.observe(rewarded(earlier, 1, time=number))
         if number % update_every == 0:
             learner.update()
@@ -201,13 +202,13 @@ def test_a_feature_that_appears_late_is_learned():
 )
 def test_after_a_clock_has_stepped_young_silence_is_still_not_failure(clock):
     learner, rng = Learner.start(Settings(policy="lin-ucb", seed=1)), np.random.default_rng(0)
-    due = {}
+    pending = DelayQueue()
     for number in range(1, 3000):
         decision = decided(number, time=1e9 + clock(number))
         learner.observe(decision)
         if rng.random() < 0.5:
-            due.setdefault(number + int(rng.uniform(0, 600)), []).append(decision)
-        for paid in due.pop(number, []):
+            pending.put(number + int(rng.uniform(0, 600)), decision)
+        for paid in pending.pop_due(number):
             learner.observe(rewarded(paid, 1, time=decision.time))
     learner.update()
     exposures, rewards, _ = learner.trained

@@ -8,6 +8,7 @@ import torch
 from scipy.stats import norm
 
 from belated import Bandit
+from belated_sim.delays import DelayQueue
 from tests.helpers import estimates, probabilities
 
 ARMS, D, M, ROUNDS = ["a", "b"], 3, 6, 40
@@ -92,16 +93,17 @@ def initial_layers(learner):
 def play(policy):
     """What the service did in each round: its context, answer, γ, and the rewards revealed."""
     bandit = Bandit(policy=policy, arms=ARMS, missing_reward=None, replay=True, seed=2)
-    rng, rounds, due = np.random.default_rng(0), [], {}
+    rng, rounds, pending = np.random.default_rng(0), [], DelayQueue()
     for t in range(1, ROUNDS + 1):
         context, scorer = rng.normal(size=D), bandit._snapshot.scorer
         answer = bandit.decide(context={"x": context.tolist()}, decision_id=t, timestamp=t)
         reward = ((context[0] > 0) == (answer["arm"] == "a")) + rng.normal(0, 0.03)
-        due.setdefault(t + rng.integers(5), []).append((t, encode(context, answer["arm"]), reward))
-        for s, _, reward in due.get(t, []):
+        pending.put(t + rng.integers(5), (t, encode(context, answer["arm"]), reward))
+        revealed = pending.pop_due(t)
+        for s, _, reward in revealed:
             bandit.reward(s, reward, timestamp=t)
         bandit.sync()
-        rounds.append((context, answer, scorer, [(x, r) for _, x, r in due.get(t, [])]))
+        rounds.append((context, answer, scorer, [(x, r) for _, x, r in revealed]))
     return rounds, initial_layers(bandit._learner)
 
 
