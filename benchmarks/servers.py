@@ -15,7 +15,7 @@ import psutil
 import psycopg
 import redis
 
-from belated_sim.errors import SimulationError
+from belated import BelatedError
 from belated_sim.servers import LocalService, Server, free_port, wait_for
 
 
@@ -60,7 +60,7 @@ class InstalledServer(Server):
             with self._log.open("ab") as log:
                 self._options.update(stdout=log, stderr=log)
                 super().start()
-        except SimulationError as error:
+        except BelatedError as error:
             error.add_note(self._log.read_text())
             raise
 

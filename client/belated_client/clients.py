@@ -38,8 +38,10 @@ class _BaseClient(Generic[Http]):
         if address.scheme not in ("http", "https") or not address.host:
             raise httpx.InvalidURL("The service's URL must be http://HOST or https://HOST")
         self.http: Http = self._http_type(base_url=address, timeout=timeout, **http_options)
-        if key:
-            self.http.headers["Authorization"] = f"Bearer {key.strip()}"
+        if key := (key or "").strip():
+            if not (key.isascii() and key.isprintable()):  # httpx's own error would repeat it.
+                raise ValueError("The key must be one line of ASCII text")
+            self.http.headers["Authorization"] = f"Bearer {key}"
         self._timeout, self._fallback_timeout, self._retry = timeout, fallback_timeout, retry
 
     def _attempts(self, call: Call[T]) -> Attempts[T]:

@@ -71,7 +71,8 @@ def connect(
     with ExitStack() as stack:
         if url:
             client = stack.enter_context(Client(url, key, timeout=90))
-            client.request("GET", "/healthz", timeout=3)  # so that a wrong URL fails soon
+            once = stack.enter_context(Client(url, key, timeout=90, retry=False))
+            once.request("GET", "/healthz")  # so that a wrong URL fails at once
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="belated-")))
             service = stack.enter_context(LocalService(folder, quiet=True))
@@ -80,7 +81,7 @@ def connect(
         def new_agent(settings: Json) -> Agent:
             agent = HttpAgent(client, name := _bandit_name(settings["policy"]), settings)
             if url and not keep:
-                stack.callback(client.delete_bandit, name)
+                stack.callback(once.delete_bandit, name)
             return agent
 
         yield new_agent

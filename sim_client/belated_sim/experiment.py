@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from belated import BelatedError
 from belated_sim.agents import AgentFactory
-from belated_sim.errors import SimulationError
 from belated_sim.problems import Json
 from belated_sim.simulation import Simulation, Step
 
@@ -27,15 +27,16 @@ def run_all(
     started = [(r, sim.run(agent, r.seed)) for r, agent in zip(runs, agents, strict=True)]
     began = time.monotonic()
     for group in [started] if sim.live else [[each] for each in started]:
-        for now, (run, steps) in ((n, each) for n in range(sim.rounds) for each in group):
+        for now in range(sim.rounds):
             if sim.live:
                 time.sleep(max(began + now / rate - time.monotonic(), 0))
-            run.steps.append(next(steps))
-            yield
+            for run, steps in group:
+                run.steps.append(next(steps))
+                yield
 
 
 def _read_policy(text: str) -> str | Json:
     try:
         return json.loads(text) if text.lstrip().startswith("{") else text
     except ValueError as error:
-        raise SimulationError(f"--policy {text} is not valid JSON: {error}") from None
+        raise BelatedError(f"--policy {text} is not valid JSON: {error}") from None

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pooch
 
-from belated_sim.errors import SimulationError
+from belated import BelatedError
 
 _TIMEOUT_SECONDS = 15
 
 
-class FileUnavailable(SimulationError):
+class FileUnavailable(BelatedError):
     pass
 
 

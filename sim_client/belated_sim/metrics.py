@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from belated_sim.errors import SimulationError
+from belated import BelatedError
 from belated_sim.experiment import Run
 
 
@@ -19,12 +20,12 @@ def serve(runs: Sequence[Run], host: str, port: int) -> Iterator[None]:
     try:
         server, _ = start_http_server(port, host, registry)
     except OSError as error:
-        raise SimulationError(f"Cannot serve metrics on {host}:{port}: {error}") from None
-    with server:
-        try:
-            yield
-        finally:
-            server.shutdown()
+        raise BelatedError(f"Cannot serve metrics on {host}:{port}: {error}") from None
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()
 
 
 class _Totals(Collector):
@@ -34,15 +35,12 @@ class _Totals(Collector):
         self._runs = runs
 
     def collect(self) -> list[Metric]:
-        label = ["policy"]
-        seeds = GaugeMetricFamily("belated_sim_seeds", "Runs of the policy.", labels=label)
-        rounds = CounterMetricFamily("belated_sim_rounds", "Rounds played.", labels=label)
-        regret = CounterMetricFamily(
-            "belated_sim_regret", "Mean reward lost against the best arms.", labels=label
-        )
-        best = GaugeMetricFamily(
-            "belated_sim_best_reward", "Mean reward that the best arms offered.", labels=label
-        )
+        counter = partial(CounterMetricFamily, labels=["policy"])
+        gauge = partial(GaugeMetricFamily, labels=["policy"])
+        seeds = gauge("belated_sim_seeds", "Runs of the policy.")
+        rounds = counter("belated_sim_rounds", "Rounds played.")
+        regret = counter("belated_sim_regret", "Mean reward lost against the best arms.")
+        best = gauge("belated_sim_best_reward", "Mean reward that the best arms offered.")
         for policy, count in Counter(run.policy for run in self._runs).items():
             steps = [step for run in self._runs if run.policy == policy for step in run.steps]
             seeds.add_metric([policy], count)

@@ -1,8 +1,8 @@
 """Every problem by its name, with its default delay and length."""
 
+from belated import BelatedError
 from belated_sim.datasets import DATASETS, Notify
 from belated_sim.delays import RandomDelay, Shape
-from belated_sim.errors import SimulationError
 from belated_sim.files import Sources
 from belated_sim.papers import nonparametric
 from belated_sim.papers.setups import CURVES, Setup
@@ -11,7 +11,7 @@ from belated_sim.scenarios import Catalogue, Offers
 from belated_sim.simulation import Simulation
 
 _SCENARIO_ROUNDS = 20_000
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 _SHORT_DELAY = 30
 _DEFAULT_DELAY = RandomDelay(Shape.UNIFORM, _SHORT_DELAY)
 
@@ -37,9 +37,9 @@ def preset(name: str, sources: Sources, notify: Notify, dimensions: int = 2) -> 
     if name in _SETUPS:
         return Simulation(Setup(_SETUPS[name], dimensions), _DEFAULT_DELAY, nonparametric.ROUNDS)
     if name not in DATASETS:
-        raise SimulationError(f"There is no problem {name!r}. Use one of {', '.join(NAMES)}")
+        raise BelatedError(f"There is no problem {name!r}. Use one of {', '.join(NAMES)}")
     return classification_preset(DATASETS[name](sources, notify))
 
 
 def classification_preset(dataset: Classification) -> Simulation:
-    return Simulation(dataset, _DEFAULT_DELAY, min(len(dataset.labels), _MOST_ROWS))
+    return Simulation(dataset, _DEFAULT_DELAY, min(len(dataset.labels), _MAX_ROWS))

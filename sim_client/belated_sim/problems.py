@@ -9,8 +9,6 @@ import numpy as np
 
 Json = dict[str, Any]
 
-_NOISE_VARIANCE = 0.001
-
 
 @dataclass(frozen=True)
 class Round:
@@ -36,7 +34,7 @@ class Classification:
     name: str
     labels: Sequence[str]
     context: Callable[[int], Json]  # of a row
-    noise_variance: float = _NOISE_VARIANCE
+    noise_variance: float = 0.001
 
     def rounds(self, rng: np.random.Generator) -> Iterator[Round]:
         arms = sorted(set(self.labels))

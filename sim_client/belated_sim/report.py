@@ -1,7 +1,6 @@
 """What a simulation leaves behind: a table, the curves as CSV, and a plot."""
 
 import csv
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,10 +17,10 @@ from belated_sim.simulation import RegretCurves
 
 def by_policy(runs: Sequence[Run]) -> dict[str, RegretCurves]:
     rounds = min(len(run.steps) for run in runs)
-    steps = defaultdict(list)
-    for run in runs:
-        steps[run.policy].append(run.steps[:rounds])
-    return {policy: RegretCurves.of(seeds) for policy, seeds in steps.items()}
+    return {
+        policy: RegretCurves.of([run.steps[:rounds] for run in runs if run.policy == policy])
+        for policy in dict.fromkeys(run.policy for run in runs)
+    }
 
 
 def table(results: dict[str, RegretCurves]) -> Table:

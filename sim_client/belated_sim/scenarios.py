@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from belated_sim.problems import Json, Round
 
-_DEFAULT_LOG_ODDS = -3.1
+_BASE_LOG_ODDS = -3.1
 _PLATFORMS = ["android", "ios", "web", "kiosk"]
 _PLATFORM_SHARES = [0.4, 0.3, 0.25, 0.05]
 _CATEGORIES = ["books", "garden", "kitchen", "outdoors", "tools", "toys"]
@@ -72,10 +72,10 @@ class Offers:
         arms = [f"offer-{number}" for number in range(8)]
         delay_factors = {arm: self.slowest ** rng.uniform(-1, 1) for arm in arms}
         while True:
-            tastes = _Preferences(len(arms), rng)
+            preferences = _Preferences(len(arms), rng)
             for _ in itertools.islice(itertools.count(), self.drift_every):
                 shopper = _Shopper.draw(rng)
-                outcomes = _outcomes(arms, tastes.appeal(shopper), rng)
+                outcomes = _outcomes(arms, preferences.appeal(shopper), rng)
                 yield Round(shopper.context(rng), arms, *outcomes, delay_factors)
 
 
@@ -109,10 +109,8 @@ class Catalogue:
             categories = np.append(categories[1:], rng.integers(len(_CATEGORIES)))
 
 
-def _outcomes(
-    arms: list[str], appeal: NDArray[np.float64], rng: Generator
-) -> tuple[dict[str, float], dict[str, float]]:
+def _outcomes(arms: list[str], appeal: NDArray[np.float64], rng: Generator) -> tuple[Json, Json]:
     """Each arm's mean, and what it would pay this time."""
-    means = dict(zip(arms, expit(_DEFAULT_LOG_ODDS + appeal).tolist(), strict=True))
+    means = dict(zip(arms, expit(_BASE_LOG_ODDS + appeal).tolist(), strict=True))
     luck = rng.random()
     return means, {arm: float(luck < mean) for arm, mean in means.items()}

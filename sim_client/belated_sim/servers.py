@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from belated import BelatedError
 from belated_client import ApiError, Client
-from belated_sim.errors import SimulationError
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class Server:
             self.kill()
             raise
         if not self.is_running():
-            raise SimulationError(f"{' '.join(self._command)} did not start")
+            raise BelatedError(f"{' '.join(self._command)} did not start")
 
     def stop(self) -> int:
         """Returns the exit status."""

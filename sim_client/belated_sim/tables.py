@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
+from belated import BelatedError
 from belated.files.evaluation import leakage
 from belated.files.options import ReadOptions
 from belated.files.tables import cells, numbers, open_table
 from belated.files.tables.sample import sample_rows
 from belated.files.tables.table import Table, required
 from belated_sim.datasets import Notify
-from belated_sim.errors import SimulationError
 from belated_sim.problems import Classification
 
 _MOST_ROWS = 50_000
@@ -22,18 +22,18 @@ def labelled_table(
 ) -> Classification:
     table = open_table(path, options)
     if label is None:
-        raise SimulationError(
+        raise BelatedError(
             f"Give --label, the column with each row's right answer. {_suggestion(table)}"
         )
     column = table.column(label)
     if not (others := table.other_columns([label, *ignored])):
-        raise SimulationError(f"{path} has no other column to predict {column.name!r} from")
+        raise BelatedError(f"{path} has no other column to predict {column.name!r} from")
     context = table.context([label, *ignored])
     answer = required(column, table.name(column))
     sample = sample_rows(table, lambda row: (context(row), answer(row)), _MOST_ROWS)
     contexts, labels = [row[0] for row in sample.rows], [row[1] for row in sample.rows]
     if fault := _fault(labels):
-        raise SimulationError(f"--label: {column.name!r} {fault}. {_suggestion(table)}")
+        raise BelatedError(f"--label: {column.name!r} {fault}. {_suggestion(table)}")
 
     drawn = f", drawn from {len(labels) + sample.unused:,}" if sample.unused else ""
     notify(f"Rows: {len(labels):,}{drawn}. Arms: {len(set(labels)):,}. Features: {len(others):,}.")

@@ -5,6 +5,7 @@ import pickle
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import httpx
 import numpy as np
@@ -112,10 +113,10 @@ def test_any_id_is_escaped_in_a_path(client, name, text):
     assert client.request("GET", f"/subjects/{escape('..')}")["decisions"]
 
 
-def test_times_and_numpy_values_are_sent_as_json(client, name):
+def test_times_decimals_and_numpy_values_are_sent_as_json(client, name):
     context = {"vector": np.array([0.5, 1.0]), "count": np.int64(3)}
     client.decide(name, arms=ARMS, decision_id=name, context=context)
-    client.reward(name, np.float32(2), occurred_at=datetime.now(UTC))
+    client.reward(name, Decimal("2.00"), occurred_at=datetime.now(UTC))
     stored = client.request("GET", f"/decisions/{name}")
     assert (stored["context"], stored["reward"]) == ({"vector": [0.5, 1], "count": 3}, 2)
     assert b"belated_requests_total" in client.request("GET", "/metrics")
@@ -140,6 +141,8 @@ def test_the_key_is_sent(connect, tmp_path):
         assert connect(service.url, "secret\n").decide(arms=["a"])["arm"] == "a"
         with pytest.raises(RequestRejected, match="401"):
             connect(service.url, "mistyped").decide(arms=["a"], fallback="plain")
+    with pytest.raises(ValueError, match=r"^The key must be one line of ASCII text$"):
+        connect(service.url, "two\nlines")
 
 
 def test_a_retry_makes_no_second_decision(connect, service, name):

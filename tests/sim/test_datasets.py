@@ -7,8 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from belated import BelatedError
 from belated_sim import datasets
-from belated_sim.errors import SimulationError
 from belated_sim.files import DataFile, Sources
 
 ROW = "p," + ",".join("x" * 21) + ",?"
@@ -64,7 +64,7 @@ def test_without_its_files_mnist_falls_back_and_says_so():
 
 
 def test_without_its_file_mushroom_says_what_to_put_where(tmp_path):
-    with pytest.raises(SimulationError, match=f"agaricus-lepiota.data .* put it in {tmp_path}"):
+    with pytest.raises(BelatedError, match=f"agaricus-lepiota.data .* put it in {tmp_path}"):
         datasets.mushroom(Sources(tmp_path, offline=True), pytest.fail)
 
 
@@ -78,14 +78,14 @@ def test_a_damaged_file_is_named(tmp_path):
     (tmp_path / datasets.MUSHROOM.name).write_text(f"{ROW}\n{ROW[:9]}")
     (tmp_path / datasets.MNIST_IMAGES.name).write_bytes(gzip.compress(b"<html>Not found</html>"))
     for load, message in [(datasets.mushroom, "line 2"), (datasets.mnist, "train-images.* IDX")]:
-        with pytest.raises(SimulationError, match=message):
+        with pytest.raises(BelatedError, match=message):
             load(Sources(tmp_path, offline=True), pytest.fail)
 
 
 def test_a_download_is_checked_and_cached(mirror):
-    with pytest.raises(SimulationError, match="wrong checksum"):
+    with pytest.raises(BelatedError, match="wrong checksum"):
         Sources().find(DataFile("set", mirror, "0" * 64))
-    with pytest.raises(SimulationError, match="download failed"):
+    with pytest.raises(BelatedError, match="download failed"):
         Sources().find(DataFile("set", f"{mirror}.gone", "0" * 64))
     file = DataFile("set", mirror, hashlib.sha256(b"content").hexdigest())
     assert Sources().find(file).read_bytes() == b"content"

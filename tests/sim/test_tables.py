@@ -3,7 +3,6 @@ import pytest
 from belated import BelatedError
 from belated.files.options import ReadOptions
 from belated_sim.cli.run import run
-from belated_sim.errors import SimulationError
 from belated_sim.tables import labelled_table
 
 
@@ -44,7 +43,7 @@ def test_an_ignored_column_is_neither_context_nor_warned_of(customers):
     ],
 )
 def test_a_label_that_cannot_serve_says_why(customers, label, message):
-    with pytest.raises((SimulationError, BelatedError), match=message):
+    with pytest.raises((BelatedError, BelatedError), match=message):
         labelled_table(customers, ReadOptions(), label, [], print)
 
 

@@ -14,7 +14,7 @@ from belated_sim.delays import RandomDelay, Shape
 from belated_sim.files import Sources
 from belated_sim.papers.theory import guarantee
 
-_MOST_CONTEXTS = 5000  # The NTK matrix has the square of this many entries.
+_MAX_CONTEXTS = 5000  # The NTK matrix has the square of this many entries.
 
 
 def bound(
@@ -32,7 +32,7 @@ def bound(
     """Compute the regret bound of Delayed NeuralUCB (Theorem 1) for a sample of contexts."""
     with common.plain_errors():
         problem = DATASETS[dataset](Sources(data_dir, offline), common.notify)
-        if rounds > (most := _MOST_CONTEXTS // len(set(problem.labels))):
+        if rounds > (most := _MAX_CONTEXTS // len(set(problem.labels))):
             raise typer.BadParameter(f"at most {most:,} for this data set", param_hint="--rounds")
         supply = problem.rounds(np.random.default_rng(seed))
         sample = [next(supply) for _ in range(rounds)]

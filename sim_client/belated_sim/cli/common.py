@@ -14,7 +14,6 @@ from typer import Option
 
 from belated import BelatedError
 from belated_client import ApiError
-from belated_sim.errors import SimulationError
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -50,15 +49,14 @@ def notify(message: str) -> None:
 
 def show_progress(steps: Iterable[object], total: int, label: str) -> None:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as progress:
-        task = progress.add_task(label, total=total)
-        for _ in steps:
-            progress.advance(task)
+        for _ in progress.track(steps, total, description=label):
+            pass
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except (SimulationError, BelatedError, ApiError, OSError, httpx.InvalidURL) as error:
+    except (BelatedError, ApiError, OSError, httpx.InvalidURL) as error:
         notify(f"Error: {error}")
         raise typer.Exit(1) from None

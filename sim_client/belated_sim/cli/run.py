@@ -44,20 +44,16 @@ def run(
     seeds: Annotated[int, Option(min=1, max=1000, help="Runs of each policy.")] = 1,
     first_seed: Annotated[int, Option(min=0, help="The seed of the first run.")] = 0,
     rounds: Annotated[int | None, Option(min=1, help="By default, the problem's own.")] = None,
-    delay: Annotated[
-        DelayName | None, Option(help="A distribution, or one of Arya and Yang's four.")
-    ] = None,
+    delay: Annotated[DelayName | None, Option(help="A distribution, or Arya and Yang's.")] = None,
     mean_delay: Annotated[
-        float | None, number(0, 1e9, "In rounds. By default, the problem's own.")
+        float | None, number(0, 1e9, "In rounds, if not the problem's own.")
     ] = None,
     sync_every: Annotated[int, Option(min=1, help="Rounds between model updates.")] = 10,
     successes_only: Annotated[
         bool, Option("--successes-only", help="Never report a reward of zero.")
     ] = False,
     dimensions: Annotated[int, Option(min=1, max=2, help="Of a setup's contexts.")] = 2,
-    url: Annotated[
-        str | None, Option(help="A running service. By default, one is started.")
-    ] = None,
+    url: Annotated[str | None, Option(help="A running service. Or else one is started.")] = None,
     key: Annotated[
         str | None, Option(envvar="BELATED_SIM_KEY", help="An admin key of that service.")
     ] = None,
@@ -99,17 +95,13 @@ def run(
             sync_every=sync_every,
             live=live,
         )
-        runs = [
-            Run(each, seed)
-            for each in dict.fromkeys(policy)
-            for seed in range(first_seed, first_seed + seeds)
-        ]
+        runs = [Run(p, first_seed + n) for p in dict.fromkeys(policy) for n in range(seeds)]
         output.mkdir(parents=True, exist_ok=True)
         with (
             metrics.serve(runs, metrics_host, metrics_port) if metrics_port else nullcontext(),
             agents.connect(url, key, in_process=in_process, keep=live) as new_agent,
         ):
-            _run_with_progress(sim, runs, new_agent, rate)
+            _run_all(sim, runs, new_agent, rate)
         _report(sim, runs, output / name)
 
 
@@ -126,9 +118,7 @@ def _delay(default: Delay, name: str | None, mean: float | None) -> Delay:
     return RandomDelay(Shape(name or default.shape), default.mean if mean is None else mean)
 
 
-def _run_with_progress(
-    sim: Simulation, runs: list[Run], new_agent: AgentFactory, rate: float
-) -> None:
+def _run_all(sim: Simulation, runs: list[Run], new_agent: AgentFactory, rate: float) -> None:
     steps = experiment.run_all(sim, runs, new_agent, rate)
     try:
         common.show_progress(steps, sim.rounds * len(runs), sim.problem.name)

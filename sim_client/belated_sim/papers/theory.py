@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from belated import BelatedError
 from belated_sim.delays import RandomDelay, Shape
-from belated_sim.errors import SimulationError
 
 Matrix = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ def guarantee(
     kernel = ntk(disjoint_inner_products(contexts, arms), depth)
     eigenvalues, vectors = np.linalg.eigh(kernel)
     if eigenvalues[0] < 1e-6:
-        raise SimulationError("Two contexts are parallel, which Assumption 3 rules out. Use fewer")
+        raise BelatedError("Two contexts are parallel, which Assumption 3 rules out. Use fewer")
     norm = math.sqrt(2 * ((means.ravel() @ vectors) ** 2 / eigenvalues).sum())
     regularization = max(1, norm**-2, kernel.diagonal().max())  # the last is 𝓛²
     dimension = effective_dimension(eigenvalues, regularization)
@@ -71,7 +71,7 @@ def delay_term(delay: RandomDelay, rounds: int, delta: float) -> float:
         case Shape.EXPONENTIAL:
             alpha, b = 2 * mean, 2 * mean
         case Shape.PARETO:
-            raise SimulationError("Pareto delays are not sub-exponential, so there is no bound")
+            raise BelatedError("Pareto delays are not sub-exponential, so there is no bound")
     log = math.log(3 * rounds / (2 * delta))
     # With b = 0 the delays are sub-Gaussian, and only the first of the two tails applies.
     tail = min(math.sqrt(2 * alpha**2 * log), 2 * b * log if b else math.inf)

@@ -3,8 +3,8 @@ from math import log, sqrt
 import numpy as np
 import pytest
 
+from belated import BelatedError
 from belated_sim.delays import RandomDelay, Shape
-from belated_sim.errors import SimulationError
 from belated_sim.papers import theory
 
 CONTEXTS = np.random.default_rng(0).normal(size=(3, 4))
@@ -54,7 +54,7 @@ def test_uniform_delays_have_a_sub_gaussian_tail():
 
 
 def test_where_the_assumptions_fail_there_is_no_bound():
-    with pytest.raises(SimulationError, match="not sub-exponential"):
+    with pytest.raises(BelatedError, match="not sub-exponential"):
         theory.delay_term(RandomDelay(Shape.PARETO, 30), 100, 0.05)
-    with pytest.raises(SimulationError, match="Assumption 3"):
+    with pytest.raises(BelatedError, match="Assumption 3"):
         theory.guarantee(np.ones((2, 3)), np.eye(2), RandomDelay(Shape.NONE, 0), 2, 1, 0.05)
