@@ -94,7 +94,7 @@ class InProcessService(Calls):
     def start(self):
         self.data_dir.mkdir(parents=True, exist_ok=True)
         with closing(connect(self.data_dir, self.config.database_url)) as database:
-            migrations.upgrade(database)
+            migrations.upgrade(database, self.config)
         self._threads = ExitStack()
         if not self._no_learner:
             # Named as by `belated serve`, so that it takes over from a killed one at once.

@@ -4,13 +4,13 @@ import json
 import subprocess
 
 from tests.promises.releases import every_release, read_json
-from tests.service import Service
+from tests.service import InProcessService
 
 
 @every_release
 def test_the_readmes_calls_work(release, tmp_path):
     # They use a fixed bandit and id, as today's README does on the shared service.
-    with Service(tmp_path) as service:
+    with InProcessService(tmp_path) as service:
         address = f"--noproxy '*' --fail 127.0.0.1:{service.port}"
         decided, rewarded = (
             json.loads(subprocess.check_output(call.replace("localhost:8000", address), shell=True))

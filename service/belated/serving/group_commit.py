@@ -42,6 +42,9 @@ class GroupCommit(Generic[Item, Result]):
         metrics_label: str | None = None,
     ) -> None:
         self._label = metrics_label
+        if metrics_label:  # so that the series exist before the first write
+            _COMMITS.labels(metrics_label)
+            _QUEUE.labels(metrics_label)
         self._database, self._write, self._size = database, write, size
         self._queue: deque[_Waiting[Item, Result]] = deque()
         self._writer: asyncio.Task[None] | None = None
