@@ -53,3 +53,15 @@ def test_every_metric_and_finding_is_documented(service):
     codes = re.findall(r'_finding\(\s*"(\w+)"', inspect.getsource(findings))
     assert min(len(metrics), len(codes)) >= 10
     assert [name for name in metrics + codes if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_pages_name_exist(page):
+    roots = [ROOT, ROOT / "service/belated", ROOT / "sim_client/belated_sim"]
+    named = re.findall(r"`([\w/]+/\w+\.py)`", page.read_text())
+    assert [name for name in named if not any((root / name).exists() for root in roots)] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert {ROOT / name for name in listed} >= set(PAGES) - {ROOT / "README.md"}

@@ -14,7 +14,7 @@ from belated.domain.decisions import Answer, Decision, unknown_decision
 from belated.domain.errors import InvalidInput
 from belated.domain.events import Completed, Decided, Event, Rewarded, Synced, decided_events
 from belated.domain.limits import Limits
-from belated.domain.plain import plain_fields
+from belated.domain.python_values import plain_fields
 from belated.domain.requests import (
     DEFAULT_BANDIT,
     Activation,

@@ -1,1 +1,4 @@
-"""The HTTP service. It scores snapshots and appends to the log, and never trains."""
+"""HTTP and nothing else: routes, keys, errors and metrics. Start at `app`.
+
+It may import `serving`, `analysis` and the packages below those, but never torch.
+"""

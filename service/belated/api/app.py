@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from belated.api import metrics, openapi, problems
-from belated.api.access import AuthMiddleware
+from belated.api.auth import AuthMiddleware
 from belated.api.personalizer import PREFIX
 from belated.api.personalizer.app import create_personalizer
 from belated.api.routes import (
@@ -17,8 +17,8 @@ from belated.api.routes import (
     decide,
     decisions,
     health,
-    insights,
     operations,
+    reports,
     reward,
 )
 from belated.api.shortcut import Shortcut
@@ -46,7 +46,7 @@ def create_app(config: Config) -> ASGIApp:
         responses=openapi.ERRORS,
         redoc_url=None,
     )
-    for routes in (decide, reward, decisions, bandits, insights, operations, health, console):
+    for routes in (decide, reward, decisions, bandits, reports, operations, health, console):
         app.include_router(routes.router)
     app.mount(PREFIX, create_personalizer())
     problems.install(app)

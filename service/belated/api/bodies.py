@@ -1,8 +1,8 @@
 """JSON in and out, straight from and to bytes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from fastapi import Request, Response
@@ -12,6 +12,8 @@ from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.json import parse_body
 from belated.domain.limits import Limits, enforce
 from belated.serving.service import Service
+
+T = TypeVar("T")
 
 _BYTES_OF_ANY_REQUEST = 4096
 
@@ -25,8 +27,13 @@ def service_of(request: Request) -> Service:
 
 
 @asynccontextmanager
-async def received(request: Request) -> AsyncIterator[bytearray]:
-    """The body, which counts as waiting until the block ends."""
+async def received(
+    request: Request, read: Callable[[Any, Limits], T]
+) -> AsyncIterator[tuple[T, int]]:
+    """What `read` makes of the body's JSON, and the body's size. An empty body is read as `{}`.
+
+    The request counts as waiting, for admission control, until the block ends.
+    """
     service = service_of(request)
     limit, admission = service.config.max_body_bytes, service.admission
     enforce(limit, int(request.headers.get("content-length", 0)), "body", "bytes")
@@ -39,22 +46,20 @@ async def received(request: Request) -> AsyncIterator[bytearray]:
             body += chunk
         if body:
             _check_media_type(request)
-        yield body
+        config, size = service.config, len(body)
+        parsed = service.offloader.run(
+            size, lambda: read(parse_body(body or b"{}", config), config)
+        )
+        yield await parsed, size
     except ClientDisconnect:
         raise InvalidInput("body: the connection closed before it was complete") from None
     finally:
         admission.release(_BYTES_OF_ANY_REQUEST + len(body))
 
 
-def load(body: bytearray, limits: Limits) -> Any:
-    """An empty body is read as `{}`."""
-    return parse_body(body or b"{}", limits)
-
-
 async def read_json(request: Request) -> Any:
-    service = service_of(request)
-    async with received(request) as body:
-        return await service.offloader.run(len(body), lambda: load(body, service.config))
+    async with received(request, lambda json, _: json) as (json, _):
+        return json
 
 
 def respond(content: object, status: int = 200) -> Response:

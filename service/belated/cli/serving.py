@@ -33,9 +33,9 @@ def serve(config: Config, host: str, port: int, workers: int, *, with_learner: b
         signal.signal(stop, lambda number, _: signals.put(number))
 
     with _listen(host, port) as listener, _claimed(config), _shared_metrics():
-        descriptor, patience = listener.fileno(), config.sync_timeout_seconds + _STOP_SECONDS
+        descriptor, stop_timeout = listener.fileno(), config.sync_timeout_seconds + _STOP_SECONDS
         api = python_command("belated.api", str(descriptor))
-        apis = [Supervisor("api", api, patience, [descriptor]) for _ in range(workers)]
+        apis = [Supervisor("api", api, stop_timeout, [descriptor]) for _ in range(workers)]
         # One name for one place, so that after a crash its learner replaces the one before.
         name = f"{socket.gethostname()}:{host}:{port}" if config.database_url else "built-in"
         learner = python_command("belated.worker", name)

@@ -1,1 +1,4 @@
-"""What requests, settings, decisions and rewards are. The layers above share these."""
+"""Plain data and its rules: requests, settings, policies, decisions, rewards and errors.
+
+It may import only `exploration`, whose rules the policies name.
+"""

@@ -28,9 +28,8 @@ class LoggedDecision:
     context: str  # JSON
     arms: str  # JSON, as `arms_to_json` gives it
     arm: str
-    probabilities: (
-        Sequence[float] | None
-    )  # in the order of the arms' ids. With None, it only teaches.
+    # In the order of the arms' ids. With None, it is learned from but not compared.
+    probabilities: Sequence[float] | None
     rewards: Sequence[LoggedReward] = ()
     slot: int = 0
 

@@ -1,1 +1,4 @@
-"""Estimates and spreads, to a probability for every arm and a draw from them."""
+"""From estimates and spreads to a probability for every arm, and a seeded draw from them.
+
+It imports no other package of belated.
+"""

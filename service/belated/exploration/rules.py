@@ -1,4 +1,4 @@
-"""Exploration rules. Each turns estimates and spreads into every arm's chance of being chosen.
+"""Exploration rules. Each turns estimates and spreads into a probability for every arm.
 
 They take one decision's arms, or a matrix with a row for each of several. Both are in standard
 deviations of the reward. A rule is stored in a snapshot, where `kind` says which it is.
@@ -42,11 +42,11 @@ class Thompson:
 
 @dataclass(frozen=True)
 class Allocation:
-    """Steps 1, 3 and 4 of Arya and Yang. An infinite spread marks an arm not yet heard from."""
+    """Steps 1, 3 and 4 of Arya and Yang. An infinite spread marks an arm with no reward yet."""
 
     pi: float
     forced: bool = False
-    nu: float = 0  # Above 0, an arm also gets the chance that it truly beats the leader.
+    nu: float = 0  # Above 0, an arm also gets the probability that it truly beats the leader.
     kind: Literal["allocation"] = "allocation"
 
     def probabilities(
@@ -54,17 +54,17 @@ class Allocation:
     ) -> NDArray[np.float64]:
         if estimates.ndim > 1:
             return np.array(list(map(self.probabilities, estimates, spreads)))
-        unheard = np.isinf(spreads) | self.forced
-        if unheard.any():
-            return unheard / unheard.sum()
+        unobserved = np.isinf(spreads) | self.forced
+        if unobserved.any():
+            return unobserved / unobserved.sum()
         even = 1 / len(estimates)
         explored = np.full(len(estimates), min(self.pi, even))
         if self.nu:
             leader = estimates.argmax()
-            doubt = ndtr(
+            beats_leader = ndtr(
                 (estimates - estimates[leader]) / self.nu / np.hypot(spreads, spreads[leader])
             )
-            explored = np.maximum(explored, 2 * even * doubt)
+            explored = np.maximum(explored, 2 * even * beats_leader)
         return explored + (1 - explored.sum()) * _share_among_best(estimates)
 
 

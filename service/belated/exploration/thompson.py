@@ -12,7 +12,7 @@ _GRID = np.linspace(0, 1, 65)
 def probabilities_of_largest(
     means: NDArray[np.float64], deviations: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """The chance that each arm's independent normal draw is the largest of its row.
+    """The probability that each arm's independent normal draw is the largest of its row.
 
     The largest draw has the distribution Π Φₐ. Its mass in each cell of a grid is shared out by
     how much each log Φₐ grows across that cell.
@@ -21,16 +21,16 @@ def probabilities_of_largest(
     means, deviations = np.atleast_2d(means, np.maximum(deviations, TIE))
     tops = means + _REACH * deviations
     lows = (means - _REACH * deviations).max(axis=1, keepdims=True)
-    hopeful = tops > lows
+    can_win = tops > lows
 
-    # Every hopeful arm straddles its row's low, so cells that widen from there resolve each one.
-    knees = _REACH * np.where(hopeful, deviations, np.inf).min(axis=1, keepdims=True)
+    # Each arm that can win straddles its row's low, so cells that widen from there resolve all.
+    knees = _REACH * np.where(can_win, deviations, np.inf).min(axis=1, keepdims=True)
     spans = tops.max(axis=1, keepdims=True) - lows
     grids = lows + knees * np.sinh(_GRID * np.arcsinh(spans / knees))
-    # A hopeless arm's Φ is all but 1, and is taken to be.
+    # For the other arms Φ is nearly 1, and is taken to be 1.
     below = np.ones((*means.shape, len(_GRID)))
-    rows = hopeful.nonzero()[0]
-    below[hopeful] = ndtr((grids[rows] - means[hopeful, None]) / deviations[hopeful, None])
+    rows = can_win.nonzero()[0]
+    below[can_win] = ndtr((grids[rows] - means[can_win, None]) / deviations[can_win, None])
     log_below = np.log(below, out=below)
     growth = log_below[..., 1:] - log_below[..., :-1]
     log_all_below = log_below.sum(axis=1)

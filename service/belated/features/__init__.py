@@ -1,1 +1,5 @@
-"""JSON to vectors. The vocabulary and the scales travel in the snapshot."""
+"""From JSON to rows of numbers.
+
+`reading` turns JSON into `values`, or many objects into a `table`. An `encoder` writes those into
+the columns of a `vocabulary`, and is part of each snapshot. It may import `domain`.
+"""

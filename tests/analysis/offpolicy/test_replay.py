@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from belated.analysis.offpolicy.candidates import changed, fixed_arm
-from belated.analysis.offpolicy.players import ReplayedPolicy
+from belated.analysis.offpolicy.policies import ReplayedPolicy
 from belated.analysis.offpolicy.replay import evaluate
 from belated.domain.errors import InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward

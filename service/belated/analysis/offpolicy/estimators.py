@@ -34,7 +34,7 @@ def largest_weight(decisions: int) -> float:
 def term(
     logged: Array, wanted: Array, predictions: Array, shown: int, reward: float, cap: float
 ) -> Term:
-    """`logged` and `wanted` are each arm's chance in the log and under the candidate."""
+    """`logged` and `wanted` are each arm's probability in the log and under the candidate."""
     supported = np.minimum(wanted, cap * logged)
     weights = np.divide(supported, logged, out=np.zeros(len(logged)), where=logged > 0)
     return Term(
@@ -76,7 +76,7 @@ def judge(terms: list[Term]) -> Judgement:
     unknown = unsupported * (np.array([rewards.min(), rewards.max()]) - robust.mean())
 
     def estimate(value: float, seen: Array, expected_variance: float) -> Estimate:
-        # A sample that missed the rare large weights looks calmer than the logged chances allow.
+        # A sample that missed the rare large weights understates the variance.
         return _estimate(value, max(seen.var(), expected_variance), count, *unknown)
 
     inflation, noise = square / support**2, np.mean(surprises**2)
@@ -100,7 +100,7 @@ def _refusal(
         return "too_few_decisions"
     if len(rewards) - np.unique(rewards, return_counts=True)[1].max() < FEWEST_REWARDS:
         return "too_few_rewards"
-    # The weights add up to what is expected, unless the arm had a say in which decisions are here.
+    # The weights add up to what is expected, unless the arm affects which decisions are here.
     error = math.sqrt(max((squares - supports**2).sum(), 1))
     if abs((weights - supports).sum()) > _MISFIT_ERRORS * error:
         return "probabilities_misfit"

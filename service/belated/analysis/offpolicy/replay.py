@@ -8,7 +8,7 @@ import numpy as np
 from belated.analysis.offpolicy import estimators
 from belated.analysis.offpolicy.candidates import Candidate
 from belated.analysis.offpolicy.estimators import Term
-from belated.analysis.offpolicy.players import FixedArm, ReplayedPolicy, RewardModel
+from belated.analysis.offpolicy.policies import FixedArm, ReplayedPolicy, RewardModel
 from belated.analysis.offpolicy.results import Evaluation
 from belated.domain.arms import offered
 from belated.domain.errors import BelatedError, InvalidInput

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from belated.api.personalizer.wire import Action, MultiSlotRank, Rank
+from belated.api.personalizer.schema import Action, MultiSlotRank, Rank
 from belated.domain.decisions import Answer, Decision
 from belated.domain.errors import BelatedError, Conflict, Damaged, InvalidInput
 from belated.domain.fields import JsonObject

@@ -1,5 +1,6 @@
 """Choosing arms."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -7,7 +8,7 @@ from pydantic import SkipValidation
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import load, received, respond, service_of
+from belated.api.bodies import received, respond, service_of
 from belated.api.problems import Problem, problem
 from belated.domain.decisions import Answer
 from belated.domain.errors import BelatedError, InvalidInput
@@ -47,15 +48,11 @@ class Answers(TypedDict):
 )
 async def decide(request: Request) -> Response:
     """Chooses an arm. The decision is on disk before the answer is sent."""
-    service = service_of(request)
-    async with received(request) as body:
-        asked = await service.offloader.run(
-            len(body), lambda: parse(DecideRequest, load(body, service.config), service.config)
-        )
-        [outcome] = await service.decisions.decide([asked], len(body))
-    if isinstance(outcome, BelatedError):
-        raise outcome
-    return respond(outcome)
+    async with received(request, partial(parse, DecideRequest)) as (parsed, size):
+        [result] = await service_of(request).decisions.decide([parsed], size)
+    if isinstance(result, BelatedError):
+        raise result
+    return respond(result)
 
 
 @router.post(
@@ -65,17 +62,15 @@ async def decide(request: Request) -> Response:
 )
 async def decide_batch(request: Request) -> Response:
     """Answers each request in order, with an error in the place of any that fails."""
-    service = service_of(request)
-    async with received(request) as body:
-        items = await service.offloader.run(len(body), lambda: _read_batch(body, service.config))
-        sound = [item for item in items if isinstance(item, DecideRequest)]
-        decided = iter(await service.decisions.decide(sound, len(body)))
+    async with received(request, _read_batch) as (items, size):
+        parsed = [item for item in items if isinstance(item, DecideRequest)]
+        decided = iter(await service_of(request).decisions.decide(parsed, size))
     outcomes = [item if isinstance(item, InvalidInput) else next(decided) for item in items]
     return respond({"results": list(map(_result, outcomes))})
 
 
-def _read_batch(body: bytearray, limits: Limits) -> list[DecideRequest | InvalidInput]:
-    items = parse(DecideBatch, load(body, limits)).requests
+def _read_batch(json: Any, limits: Limits) -> list[DecideRequest | InvalidInput]:
+    items = parse(DecideBatch, json).requests
     if not isinstance(items, list):
         raise InvalidInput("requests: must be a list")
     enforce(limits.max_batch_items, len(items), "requests", "items in a batch")

@@ -1,12 +1,13 @@
 """Reporting what happened."""
 
-from typing import NotRequired
+from functools import partial
+from typing import Any, NotRequired
 
 from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
 from belated.api import openapi
-from belated.api.bodies import load, received, respond, service_of
+from belated.api.bodies import received, respond, service_of
 from belated.domain.decisions import unknown_decision
 from belated.domain.limits import Limits, enforce
 from belated.domain.requests import RewardBatch, RewardRequest
@@ -43,12 +44,9 @@ class Receipts(TypedDict):
 )
 async def reward(request: Request) -> Response:
     """Records a reward. A decision's total is the sum of the latest value of each `reward_id`."""
-    service = service_of(request)
-    async with received(request) as body:
-        report = await service.offloader.run(
-            len(body), lambda: parse(RewardRequest, load(body, service.config), service.config)
-        )
-        [(decision_id, status)] = await service.rewards.record(RewardBatch(rewards=[report]))
+    async with received(request, partial(parse, RewardRequest)) as (report, _):
+        call = RewardBatch(rewards=[report])
+        [(decision_id, status)] = await service_of(request).rewards.record(call)
     if status == "unknown_decision":
         raise unknown_decision(decision_id or "")
     credited = {"decision_id": decision_id} if report.subject and decision_id else {}
@@ -62,15 +60,12 @@ async def reward(request: Request) -> Response:
 )
 async def reward_batch(request: Request) -> Response:
     """Records rewards in order. An unknown decision id spoils nothing else."""
-    service = service_of(request)
-    async with received(request) as body:
-        batch = await service.offloader.run(len(body), lambda: _read_batch(body, service.config))
-        receipts = await service.rewards.record(batch)
+    async with received(request, _read_batch) as (batch, _):
+        receipts = await service_of(request).rewards.record(batch)
     return respond({"results": [receipt._asdict() for receipt in receipts]})
 
 
-def _read_batch(body: bytearray, limits: Limits) -> RewardBatch:
-    batch = load(body, limits)
+def _read_batch(batch: Any, limits: Limits) -> RewardBatch:
     if isinstance(batch, dict) and isinstance(items := batch.get("rewards"), list):
         enforce(limits.max_batch_items, len(items), "rewards", "items in a batch")
     return parse(RewardBatch, batch, limits)

@@ -12,7 +12,7 @@ from belated.domain.validation import Input, unknown
 
 
 class Uniform(Input):
-    """Equal chances, and no learning."""
+    """Equal probabilities, and no learning."""
 
     name: Literal["uniform"] = "uniform"
 
@@ -34,7 +34,7 @@ def _read(policy: Any) -> Any:
     return policy
 
 
-def _spell(policy: AnyPolicy) -> str | dict[str, Any]:
+def _to_json(policy: AnyPolicy) -> str | dict[str, Any]:
     """Only what the user set, so that the other parameters follow the defaults."""
     parameters = policy.model_dump(exclude_unset=True, exclude={"name"})
     return {"name": policy.name, **parameters} if parameters else policy.name
@@ -44,5 +44,5 @@ Policy = Annotated[
     AnyPolicy,
     Field(discriminator="name"),
     BeforeValidator(_read, json_schema_input_type=Literal[tuple(NAMES)] | AnyPolicy),
-    PlainSerializer(_spell),
+    PlainSerializer(_to_json),
 ]

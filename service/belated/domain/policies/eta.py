@@ -15,7 +15,7 @@ from belated.domain.policies.base import Learned, NonNegative, Scaling
 from belated.exploration.rules import Allocation
 
 MOST_USEFUL_DIMENSIONS = 5
-_SPELLING = re.compile(r"(n|log)\^-(\d{1,2}(?:\.\d{1,17})?)(?:/([1-9]\d?))?(?: n)?", re.ASCII)
+_FORMULA = re.compile(r"(n|log)\^-(\d{1,2}(?:\.\d{1,17})?)(?:/([1-9]\d?))?(?: n)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -30,30 +30,30 @@ class Decay:
 
 
 @lru_cache(maxsize=64)
-def decay(spelled: str) -> Decay:
-    if not (match := _SPELLING.fullmatch(spelled)):
+def decay(text: str) -> Decay:
+    if not (match := _FORMULA.fullmatch(text)):
         raise ValueError("must be like 'n^-0.25', 'n^-1/4' or 'log^-2 n'")
     exponent = float(match[2]) / float(match[3] or 1)
     return Decay(exponent, 0) if match[1] == "n" else Decay(0, exponent)
 
 
-def _check_spelling(spelled: str) -> str:
-    decay(spelled)
-    return spelled
+def _check_formula(text: str) -> str:
+    decay(text)
+    return text
 
 
-SpelledDecay = Annotated[str, AfterValidator(_check_spelling)]
+DecayFormula = Annotated[str, AfterValidator(_check_formula)]
 
 
 class _Eta(Learned):
     estimator: Literal["kernel", "histogram"] = "kernel"
     """Nadaraya-Watson with a Gaussian kernel (Eq. 15), or the histogram (Eq. 2)."""
-    pi: SpelledDecay = "log^-1 n"
-    """π: the chance of each arm that does not look best. Like "n^-1/4" or "log^-2 n"."""
-    bandwidth: SpelledDecay = "log^-1 n"
+    pi: DecayFormula = "log^-1 n"
+    """π: the probability of each arm that does not look best. Like "n^-1/4" or "log^-2 n"."""
+    bandwidth: DecayFormula = "log^-1 n"
     """h, as a function of the number of rewards seen."""
     forced_rounds: Annotated[int, Field(ge=0, le=10**9)] = 0
-    """Decisions at the start that are uniform, even if every arm has been heard from."""
+    """Decisions at the start that are uniform, even if every arm has had a reward."""
 
     @property
     def scaling(self) -> Scaling:
@@ -107,7 +107,7 @@ class Eta2(_Eta):
 
 
 class EtaAdaptive(_Eta):
-    """Each arm is explored as far as the rewards seen near this context leave it a chance."""
+    """Each arm is explored as far as the rewards seen near this context allow that it is best."""
 
     name: Literal["eta-adaptive"] = "eta-adaptive"
     nu: NonNegative = 1.0
