@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 import uuid
 from pathlib import Path
 
@@ -13,6 +15,13 @@ pytest_plugins = ["tests.scheduling", "tests.servers"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+# A shell's background job ignores SIGINT, and so would the processes that tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would go over all that torch and the rest have imported
 
 
 @pytest.fixture(scope="session")

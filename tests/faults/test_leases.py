@@ -40,5 +40,5 @@ def test_a_bandit_is_deleted_and_created_again_while_its_learner_is_stopped(dist
         client = distributed.client_of(worker)
         answer = client.decide(name, arms=["a"])
         assert estimates(answer) == pytest.approx({"a": 5}, abs=0.2)
-    for table in ("decisions", "checkpoints", "fallback_snapshots", "leases"):
+    for table in ("decisions", "checkpoints", "spare_snapshots", "leases"):
         assert not distributed.query(f"SELECT 1 FROM {table} WHERE bandit_id = :id", id=old_id)
