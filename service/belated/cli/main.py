@@ -1,6 +1,8 @@
 """The `belated` command."""
 
+import io
 import os
+import sys
 from typing import Any
 
 import typer
@@ -27,6 +29,8 @@ def main(version: Version = False) -> None:
     # Each process would size its pools for the whole host, and these matrices are small.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for group in (serve, status, evaluate, files, operations):
