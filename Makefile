@@ -10,7 +10,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 OLDEST := .venv-oldest
 OLDEST_TESTS ?= tests/api tests/cli tests/store tests/promises tests/learning/test_learner.py \
 	tests/sim/cli tests/sim/test_datasets.py tests/files/tables tests/snapshots/test_archive.py \
-	tests/process/test_logs.py tests/faults/test_redis.py
+	tests/process/test_logs.py tests/client tests/faults/test_redis.py
 
 TORCH := torch==2.13.0
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu

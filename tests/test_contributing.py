@@ -40,4 +40,4 @@ def test_the_example_policy_touches_two_files_and_keeps_the_contract(tmp_path):
         text=True,
         check=False,
     )
-    assert result.returncode == 0, result.stdout  # It is 5 if no test was selected.
+    assert result.returncode == 0, result.stdout + result.stderr  # 5 if no test was selected
