@@ -2,9 +2,12 @@
 
 import copy
 from collections import Counter
+from itertools import cycle
 
 import numpy as np
 import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from belated import Bandit
@@ -64,9 +67,9 @@ def train(bandit, rounds=400, *, pay=(0.0, 1.0), start=0, seed=0):
     return bandit
 
 
-def new(policy, **settings):
+def new(policy, **changes):
     defaults = {"seed": 1, "replay": True, "missing_reward": None}
-    return Bandit(policy=policy, **defaults | settings)
+    return Bandit(policy=policy, **defaults | changes)
 
 
 def sure(policy):
@@ -85,6 +88,40 @@ def test_before_any_reward_every_arm_has_the_same_chance(policy):
     answer = ask(bandit, {"x": 1})
     assert probabilities(answer) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
     assert estimates(answer) == dict.fromkeys(ARMS)
+
+
+@every_learning_policy
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:at unit length")
+@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])  # Shrinking takes minutes.
+@given(
+    rows=st.sampled_from([1, 2, 15, 30, 60]),
+    reward=st.sampled_from([1, 0, -1, 0.1, 1e15, -1e15, 1e-12, 1e-170]),
+    missing_reward=st.sampled_from([0, None, -1, 0.1]),
+    arms=st.sampled_from([ARMS[:1], ARMS]),
+    context=st.sampled_from([{}, {"n": 0, "s": "x", "v": [2, 2], "gone": None}, {"n": 1e-300}]),
+    seconds_apart=st.sampled_from([0, 1e-6, 1, 1e5]),
+    undone=st.booleans(),
+)
+@example(rows=30, reward=1, missing_reward=0, arms=ARMS, context={}, seconds_apart=1, undone=False)
+def test_it_survives_a_start_in_which_nothing_varies(
+    policy, rows, reward, missing_reward, arms, context, seconds_apart, undone
+):
+    bandit, now = new(policy, missing_reward=missing_reward), rows * seconds_apart
+    answers = [ask(bandit, context, arms, row * seconds_apart) for row in range(rows)]
+    for truth in [reward, 0] if undone else [reward]:
+        for row, answer in enumerate(answers):
+            bandit.reward(answer["decision_id"], truth, timestamp=(row + 1) * seconds_apart)
+        bandit.sync()
+        answer = ask(bandit, context | {"n": 1e300}, [*arms, "new"], now)
+        assert sum(probabilities(answer).values()) == pytest.approx(1)
+
+    [(most_shown, count)] = Counter(each["arm"] for each in answers).most_common(1)
+    estimate = estimates(ask(bandit, context, arms, now))[most_shown]
+    if estimate is None:
+        assert truth == missing_reward  # which is silence, inside its window
+    elif "paper" not in str(policy) or context != {"n": 1e-300}:  # Its network maps 0 to 0.
+        share = 0.25 if count >= 10 else 1
+        assert estimate == pytest.approx(truth, abs=share * abs(truth - (missing_reward or 0)))
 
 
 @every_policy
@@ -174,6 +211,21 @@ def test_a_new_arm_starts_from_what_its_features_predict(policy):
     play(bandit, 300, request, lambda _, arm: float(arm.startswith("hot")))
     guess = estimates(ask(bandit, {}, [offer("p", "hot"), offer("q", "cold")]))
     assert guess["p"] > guess["q"] + 0.3
+
+
+def test_it_tells_apart_contexts_that_pair_the_same_names_and_values():
+    def trip(start, end):
+        return {"stops": [{"key": "from", "value": start}, {"key": "to", "value": end}]}
+
+    bandit, trips = new("auto"), cycle([trip("left", "right"), trip("right", "left")])
+    play(
+        bandit,
+        150,
+        lambda: {"context": next(trips), "arms": ARMS},
+        lambda asked, arm: arm == asked["context"]["stops"][1]["value"],
+    )
+    assert probabilities(ask(bandit, trip("left", "right")))["right"] > 0.8
+    assert probabilities(ask(bandit, trip("right", "left")))["left"] > 0.8
 
 
 @every_learning_policy

@@ -104,7 +104,7 @@ def _typical(distances: Array, fallback: float) -> float:
     """The median of the distances that are not zero."""
     positive = distances[distances > _SMALLEST_UNIT]
     if not positive.size:
-        return abs(fallback) or 1
+        return abs(fallback) if abs(fallback) > _SMALLEST_UNIT else 1
     return float(np.quantile(positive, 0.5, method="lower"))
 
 

@@ -124,7 +124,8 @@ def _dispersion(
 ) -> float:
     """`prior_strength` is in rows. Thinning adds to the noise, and forgetting takes none away."""
     squares = (rows.successes - rows.exposures * shares) ** 2 / np.minimum(weights, 1)
-    mean = np.average(shares, weights=rows.exposures)
+    # If every row has had the highest reward, the shares reach 1, where a coin has no noise.
+    mean = np.clip(np.average(shares, weights=rows.exposures), 1e-9, 1 - 1e-9)
     prior = prior_strength * mean * (1 - mean)
     return float(
         (squares.sum() + prior * prior_mean) / (rows.exposures @ (shares * (1 - shares)) + prior)
