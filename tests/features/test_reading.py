@@ -40,6 +40,37 @@ def test_objects_in_a_list_are_pooled():
     assert list(features.vectors["cart.v"]) == [3, 6]
 
 
+@pytest.mark.parametrize(
+    "keys",
+    ["name value", "Key Value", "k v", "question answer", "trait_type value", "name value unit"],
+)
+def test_a_value_in_a_list_stays_with_its_name(keys):
+    rows = [("fabric", "wool", "-"), ("width", 90, "cm"), ("sizes", ["S", "M"], "-")]
+    features = read({"specs": [dict(zip(keys.split(), row, strict=False)) for row in rows]})
+    pool = f"specs.{keys.split()[1]}"  # which stored models use
+    assert features.numbers == {"specs[width]": 90, pool: 90}
+    named = {("specs[fabric]", "wool"), ("specs[sizes]", "S"), ("specs[sizes]", "M")}
+    assert features.categories >= named | {(pool, "wool")}
+
+
+def test_a_name_may_be_an_id_and_a_value_an_object():
+    features = read({"params": [{"id": 7, "value": {"int_value": 3}}]})
+    assert features.numbers["params[7].int_value"] == 3
+
+
+def test_the_items_of_a_basket_are_only_pooled():
+    items = [{"name": "tea", "price": 3}, {"name": "jam", "price": 5, "weight": 1}]
+    assert read({"basket": items}).numbers == {"basket.price": 4, "basket.weight": 1}
+
+
+def test_names_make_nothing_invalid_or_slow():
+    assert read({"k" * 1000: [{"name": "n" * 9999, "value": {"a": 1}}]}).numbers
+    nested = 1
+    for _ in range(15):
+        nested = [{"name": "n", "value": nested}]
+    assert len(read({"deep": nested}).numbers) == 16
+
+
 def test_a_path_spelled_in_two_ways_is_pooled_in_any_order():
     members = [("a.b", 1), ("a", {"b": 3})]
     assert read(dict(members)).numbers == read(dict(members[::-1])).numbers == {"a.b": 2}

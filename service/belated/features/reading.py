@@ -3,7 +3,8 @@
 import math
 import re
 import sys
-from itertools import chain, compress
+from contextlib import suppress
+from itertools import chain, compress, permutations
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ _LONGEST_PATH = 1024
 _LARGEST = 1e100  # Beyond any real measurement, and its square is still finite.
 _NUMBER_TYPES = {int, float, type(None)}
 _SCALAR_TYPES = {*_NUMBER_TYPES, str, bool}
+_LONGEST_NAME = 128
+_VALUE_KEYS = {"value", "values", "val", "v", "answer", "response", "option", "score", "weight"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -31,6 +34,7 @@ class FeatureReader:
         self._max_values = limits.max_feature_values if limits else sys.maxsize
         self._max_nesting = limits.max_nesting if limits else sys.maxsize
         self._values = 0  # that have been read
+        self._is_under_a_name = False
 
     def read(self, json: dict[str, Any] | None, source: str = "features") -> Features:
         """`source` names the field that `json` came from, for error messages."""
@@ -100,8 +104,18 @@ class FeatureReader:
             for index, item in enumerate(items):
                 # The rows of a matrix keep their places; everything else is pooled.
                 self._read_value(item, f"{path}.{index}" if type(item) is list else path, depth)
+                if type(item) is dict and not self._is_under_a_name:
+                    self._read_under_its_name(item, path, depth + 1)
         elif kinds - {type(None)}:
             self._vectors.setdefault(path, []).append(self._vector(items, path))
+
+    def _read_under_its_name(self, item: dict[str, Any], path: str, depth: int) -> None:
+        """Pooling parts a value from its name. Stored models use the pool, so it is read twice."""
+        if pair := _name_and_value(item):
+            self._is_under_a_name = True  # or the work would double with each level of nesting
+            with suppress(InvalidInput):  # It was valid in the pool, so only this path is too long.
+                self._read_value(pair[1], f"{path}[{pair[0]}]", depth)
+            self._is_under_a_name = False
 
     def _vector(self, items: list[float | None], path: str) -> Array:
         try:
@@ -164,6 +178,18 @@ def _read_scalars(objects: list[dict[str, Any]]) -> FeatureTable | None:
         list(compress(zip(paths, values, strict=True), is_category)),
         vectors=[],
     )
+
+
+def _name_and_value(item: dict[str, Any]) -> tuple[str, Any] | None:
+    """Of an object such as {"name": "size", "value": 3} or {"topic": "art", "score": 0.8}."""
+    members = {key.lower(): item[key] for key in sorted(item)}
+    keys = list(members) if len(members) == 2 else ["name" if "name" in members else "key", "value"]
+    for name_key, value_key in permutations(keys):
+        if value_key in _VALUE_KEYS and value_key in members:
+            name = members.get(name_key)
+            if type(name) is str or (type(name) is int and name_key == "id"):
+                return str(name)[:_LONGEST_NAME], members[value_key]
+    return None
 
 
 def _cost_of_a_path(prefix: str) -> int:
