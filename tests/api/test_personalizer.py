@@ -229,3 +229,25 @@ def test_a_mistyped_setting_is_refused_and_not_repeated(monkeypatch, keys):
     with pytest.raises(InvalidInput, match="BELATED_PERSONALIZER_KEYS") as refusal:
         read_config()
     assert "secret" not in str(refusal.value)
+
+
+def test_field_names_match_in_any_case_but_features_keep_theirs(server, name):
+    event = {
+        "EventID": name,
+        "CONTEXTFEATURES": [{"EventId": "Kept"}],
+        "DeferActivation": True,
+        "Actions": [{"Id": each, "Features": [{"ID": each}]} for each in "ab"],
+    }
+    answer = post(server, "/v1.0/rank", event | {"excludedactions": ["a"]}).json()
+    assert (answer["eventId"], answer["ranking"][0]) == (name, {"id": "a", "probability": 0})
+    record = logged(server, "news", name)
+    assert (record["seen"], record["context"]) == (False, {"context": [{"EventId": "Kept"}]})
+    assert record["arms"] == [{"id": "b", "features": {"action": [{"ID": "b"}]}}]
+    post(server, f"/v1.0/events/{name}/reward", {"Value": 2})
+    assert logged(server, "news", name)["reward"] == 2
+
+    slot = {"ID": "top", "BaselineAction": "a", "ExcludedActions": ["b"], "Features": [{"W": 1}]}
+    post(server, "/multislot/rank", event | {"Slots": [slot]})
+    post(server, f"/multislot/events/{name}/reward", {"Reward": [{"SlotId": "top", "VALUE": 3}]})
+    record = logged(server, "news", name, "top")
+    assert (len(record["arms"]), record["context"]["slot"], record["reward"]) == (1, [{"W": 1}], 3)

@@ -14,6 +14,14 @@ from belated.domain.validation import ForeignInput, echo
 class _Message(ForeignInput):
     model_config = ConfigDict(alias_generator=to_camel)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _match_names_in_any_case(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        names = {name.replace("_", ""): field.alias for name, field in cls.model_fields.items()}
+        return {names.get(name.lower(), name): value for name, value in data.items()}
+
 
 def _drop_private_names(objects: list[JsonObject], info: ValidationInfo) -> list[JsonObject]:
     deepest = (info.context or Limits()).max_nesting
