@@ -35,8 +35,8 @@ def training_batch(rows, head_count):
     )
 
 
-def play(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):
-    """Plays a replay bandit. `reward(request, arm)` is None for an outcome that goes unreported."""
+def simulate(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_every=25):
+    """Runs a replay bandit. `reward(request, arm)` is None for an outcome that goes unreported."""
     pending = DelayQueue()
     for now in range(start, start + rounds):
         asked = request()

@@ -20,8 +20,6 @@ from benchmarks.servers import InspectedService, is_alive
 BELATED = str(Path(sys.executable).with_name("belated"))
 BELATED_SIM = str(Path(sys.executable).with_name("belated-sim"))
 
-eventually = wait_for
-
 
 class Calls:
     """`api` is a client that never retries, and `client` its httpx client, for raw answers."""
@@ -55,7 +53,7 @@ class Calls:
         body = {"decision_id": decision_id, "reward": reward, **request}
         return self.call("POST", "/reward", body)["status"]
 
-    def teach(self, name, pays, count=100, arms=("a", "b"), context=None, **request):
+    def train(self, name, pays, count=100, arms=("a", "b"), context=None, **request):
         """Makes decisions, and rewards each with what its arm pays."""
         reports = [
             {"decision_id": answer["decision_id"], "reward": pays[answer["arm"]], **request}

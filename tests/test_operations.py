@@ -4,9 +4,10 @@ import time
 
 import pytest
 
+from belated_sim.servers import wait_for
 from tests import commands
 from tests.helpers import estimates
-from tests.service import InProcessService, eventually
+from tests.service import InProcessService
 
 GOOD, BROKEN = {"a": 1, "b": 2}, {"a": 9, "b": 9}
 
@@ -36,7 +37,7 @@ def operate(request, service, name):
         command(service.data_dir, operation, name, *words)
 
     service.put(name, missing_reward=None, policy="lin-ucb", min_exploration=1)
-    service.teach(name, GOOD)
+    service.train(name, GOOD)
     service.sync(name)
     return by_route if request.param == "route" else by_command
 
@@ -50,13 +51,13 @@ def checkpoint_of(service, name, version):
         listed = service.call("GET", f"/bandits/{name}/checkpoints")["checkpoints"]
         return [each["id"] for each in listed if each["model_version"] == version]
 
-    return eventually(saved)[-1]
+    return wait_for(saved)[-1]
 
 
 def test_a_pause_keeps_the_model_and_loses_nothing(service, name, operate):
     version = service.sync(name)
     operate("pause")
-    service.teach(name, BROKEN, count=1000)
+    service.train(name, BROKEN, count=1000)
     assert service.client.post(f"/bandits/{name}/sync").status_code == 409
     service.put(other := f"{name}-other")
     service.sync(other)  # so the learner has had its chance
@@ -71,15 +72,15 @@ def test_broken_rewards_are_rolled_back_and_then_left_out(service, name, operate
     good = checkpoint_of(service, name, service.sync(name))
     assert str(good) in command(service.data_dir, "checkpoints", name).split()
     began = time.time()
-    service.teach(name, BROKEN, count=1000)
+    service.train(name, BROKEN, count=1000)
     period, versions = (began, time.time()), [service.sync(name)]
     assert not serves(service, name, GOOD)
 
     operate("rollback", checkpoint=good)
-    eventually(lambda: serves(service, name, GOOD))
+    wait_for(lambda: serves(service, name, GOOD))
     versions.append(service.decide(name)["model_version"])
     operate("rebuild", period=period)
-    service.teach(name, {"c": 5}, arms=["c"])
+    service.train(name, {"c": 5}, arms=["c"])
     versions.append(service.sync(name))
     assert serves(service, name, GOOD)
     assert estimates(service.decide(name, arms=["c"])) == pytest.approx({"c": 5}, abs=0.5)
@@ -90,9 +91,9 @@ def test_broken_rewards_are_rolled_back_and_then_left_out(service, name, operate
 def test_after_a_rollback_and_resuming_versions_still_only_grow(service, name, replay):
     time_of_day = {"timestamp": 1} if replay else {}
     service.put(name, missing_reward=None, policy="lin-ucb", min_exploration=1, replay=replay)
-    service.teach(name, GOOD, **time_of_day)
+    service.train(name, GOOD, **time_of_day)
     good = checkpoint_of(service, name, service.sync(name))
-    service.teach(name, BROKEN, **time_of_day)
+    service.train(name, BROKEN, **time_of_day)
     versions = [service.sync(name)]
     learned = estimates(service.decide(name, **time_of_day))
     rolled_back = service.call("POST", f"/bandits/{name}/rollback", {"checkpoint": good})
@@ -108,7 +109,7 @@ def test_retention_removes_old_decisions_but_never_inside_the_window(service, na
     for day in range(4):
         service.decide(name, decision_id=f"{name}-{day}", timestamp=day * 86_400)
     command(service.data_dir, "retain", name, "--days", 2)
-    eventually(lambda: service.client.get(f"/decisions/{name}-0").status_code == 404)
+    wait_for(lambda: service.client.get(f"/decisions/{name}-0").status_code == 404)
     assert service.client.get(f"/decisions/{name}-1").is_success
     assert service.stats(name)["decisions"] == 4
 
@@ -117,7 +118,7 @@ def test_retention_removes_old_decisions_but_never_inside_the_window(service, na
 def test_a_backup_taken_while_serving_restores_the_log_and_the_model(service, name, tmp_path, how):
     service.put(name, missing_reward=None, policy="lin-ucb")
     service.reward(service.decide(name, decision_id=name)["decision_id"], 1.5)
-    service.teach(name, GOOD)
+    service.train(name, GOOD)
     checkpoint_of(service, name, service.sync(name))
     file, folder = tmp_path / "copy.db", tmp_path / "restored"
     if how == "route":

@@ -19,7 +19,7 @@ from belated.features.reading import FeatureReader
 from belated.features.table import FeatureTable
 from belated.learning.learner import Learner
 from belated.snapshots.archive import pack, unpack
-from tests.helpers import estimates, play, probabilities
+from tests.helpers import estimates, probabilities, simulate
 
 VARIANTS = [
     {"name": "neural-ucb", "design": "diagonal"},
@@ -63,7 +63,7 @@ def train(bandit, rounds=400, *, pay=(0.0, 1.0), start=0, seed=0):
     def reward(asked, arm):
         return pay[arm == ("left" if asked["context"]["x"] < 0 else "right")]
 
-    play(bandit, rounds, request, reward, delay=lambda: int(rng.integers(20)), start=start)
+    simulate(bandit, rounds, request, reward, delay=lambda: int(rng.integers(20)), start=start)
     return bandit
 
 
@@ -84,7 +84,7 @@ def ask(bandit, context, arms=ARMS, timestamp=400):
 @every_policy
 def test_before_any_reward_every_arm_has_the_same_chance(policy):
     bandit = new(policy, missing_reward=0)
-    play(bandit, 50, lambda: {"arms": ARMS}, lambda *_: None)
+    simulate(bandit, 50, lambda: {"arms": ARMS}, lambda *_: None)
     answer = ask(bandit, {"x": 1})
     assert probabilities(answer) == pytest.approx(dict.fromkeys(ARMS, 1 / 3))
     assert estimates(answer) == dict.fromkeys(ARMS)
@@ -208,7 +208,7 @@ def test_a_new_arm_starts_from_what_its_features_predict(policy):
     def request():
         return {"arms": [offer(f"{topic}-{rng.integers(30)}", topic) for topic in ("hot", "cold")]}
 
-    play(bandit, 300, request, lambda _, arm: float(arm.startswith("hot")))
+    simulate(bandit, 300, request, lambda _, arm: float(arm.startswith("hot")))
     guess = estimates(ask(bandit, {}, [offer("p", "hot"), offer("q", "cold")]))
     assert guess["p"] > guess["q"] + 0.3
 
@@ -218,7 +218,7 @@ def test_it_tells_apart_contexts_that_pair_the_same_names_and_values():
         return {"stops": [{"key": "from", "value": start}, {"key": "to", "value": end}]}
 
     bandit, trips = new("auto"), cycle([trip("left", "right"), trip("right", "left")])
-    play(
+    simulate(
         bandit,
         150,
         lambda: {"context": next(trips), "arms": ARMS},

@@ -8,8 +8,9 @@ from contextlib import suppress
 import pytest
 
 from belated_client import RequestRejected
+from belated_sim.servers import wait_for
 from tests.helpers import estimates
-from tests.service import Service, eventually
+from tests.service import Service
 from tests.test_docs import snippets
 
 ITEMS = [f"item-{number}" for number in range(8)]
@@ -93,9 +94,9 @@ def test_a_privacy_request(service, recipe):
         "clinic", 20, subject=person, context={"ill": "rare-disease"}
     ):
         service.reward(answer["decision_id"], 1)
-    service.teach("clinic", {"a": 1, "b": 2}, context={"ill": "a-cold"})
+    service.train("clinic", {"a": 1, "b": 2}, context={"ill": "a-cold"})
     version = service.sync("clinic")
-    [old, *_] = eventually(
+    [old, *_] = wait_for(
         lambda: [each for each in checkpoints() if each["model_version"] == version]
     )
     assert {path.parent.parent.name for path in files_with(b"rare-disease")} >= {"snapshots"}

@@ -3,7 +3,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.service import BELATED, InProcessService, eventually
+from belated_sim.servers import wait_for
+from tests.service import BELATED, InProcessService
 
 
 def shop(service, name, count=400, extra=lambda n: {}, report=lambda paid: paid or None, **fields):
@@ -59,7 +60,7 @@ def test_each_mistake_raises_its_finding_and_no_other(service, name, settings, t
 def test_a_learner_that_is_absent_or_paused_is_named(tmp_path):
     with InProcessService(tmp_path, no_learner=True, max_lag_seconds=0.1) as service:
         service.decide("b")
-        [finding] = eventually(lambda: findings(service, "b"))
+        [finding] = wait_for(lambda: findings(service, "b"))
         assert (finding["code"], "No learner" in finding["remedy"]) == ("learner_behind", True)
         service.call("POST", "/bandits/b/pause")
         assert codes(service, "b") == ["paused"]

@@ -30,7 +30,7 @@ def test_put_replaces_the_settings_and_patch_changes_some(service, name):
 
 def test_sync_serves_a_model_that_has_learned_everything_before_it(service, name):
     service.put(name, missing_reward=None)
-    service.teach(name, {"a": 10, "b": 20})
+    service.train(name, {"a": 10, "b": 20})
     version = service.sync(name)
     answer = service.decide(name)
     assert answer["model_version"] == version == service.stats(name)["model_version"] > 0
@@ -40,7 +40,7 @@ def test_sync_serves_a_model_that_has_learned_everything_before_it(service, name
 
 def test_under_replay_the_model_moves_only_at_a_sync(service, name):
     service.put(name, replay=True)
-    service.teach(name, {"a": 0, "b": 1}, timestamp=1)
+    service.train(name, {"a": 0, "b": 1}, timestamp=1)
     service.put(other := f"{name}-other")
     service.sync(other)  # The learner takes bandits in order, so it has read both logs.
     assert probabilities(service.decide(name, timestamp=2)) == {"a": 0.5, "b": 0.5}
@@ -50,7 +50,7 @@ def test_under_replay_the_model_moves_only_at_a_sync(service, name):
 
 def test_a_new_policy_is_rebuilt_from_the_log_while_the_old_model_serves(service, name):
     service.put(name, replay=True, policy="neural-ts")
-    service.teach(name, {"a": 0, "b": 1}, timestamp=1)
+    service.train(name, {"a": 0, "b": 1}, timestamp=1)
     versions = [service.sync(name)]
     for policy, chance in [("uniform", 0.5), ("lin-ucb", 1)]:
         service.call("PATCH", f"/bandits/{name}", {"policy": policy})
@@ -62,7 +62,7 @@ def test_a_new_policy_is_rebuilt_from_the_log_while_the_old_model_serves(service
 
 def test_more_exploration_applies_at_once_and_keeps_the_model(service, name):
     service.put(name, missing_reward=None, policy="lin-ucb")
-    service.teach(name, {"a": 0, "b": 1})
+    service.train(name, {"a": 0, "b": 1})
     version = service.sync(name)
     service.call("PATCH", f"/bandits/{name}", {"min_exploration": 0.2})
     assert probabilities(service.decide(name)) == pytest.approx({"a": 0.1, "b": 0.9})
@@ -72,7 +72,7 @@ def test_more_exploration_applies_at_once_and_keeps_the_model(service, name):
 def test_a_deleted_bandit_is_gone_and_its_name_starts_afresh(service, name):
     service.decide(name, decision_id=name)
     for _ in range(2):
-        service.teach(name, {"a": 0, "b": 1}, count=600)
+        service.train(name, {"a": 0, "b": 1}, count=600)
     old_version = service.sync(name)
     service.call("DELETE", f"/bandits/{name}")
     for path in (f"/bandits/{name}", f"/decisions/{name}"):

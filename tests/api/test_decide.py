@@ -34,7 +34,7 @@ def test_a_decision_can_be_looked_up_by_any_printable_id(service, name):
 
 def test_a_retry_gets_the_stored_answer_even_from_a_newer_model(service, name):
     first = service.decide(name, decision_id=name, context={"p": 1, "q": 2}, arms=["a", "b"])
-    service.teach(name, {"a": 1, "b": 0})
+    service.train(name, {"a": 1, "b": 0})
     service.sync(name)
     retry = service.decide(
         name, decision_id=name, context={"q": 2, "p": 1}, arms=[{"id": "b"}, "a"]
@@ -76,7 +76,7 @@ def test_a_batch_has_an_error_in_the_place_of_each_item_that_failed(service, nam
 
 def test_5000_draws_match_the_logged_probabilities(service, name):
     service.put(name, missing_reward=None, replay=True, seed=0)
-    service.teach(name, {"a": 1, "b": 0}, count=6, timestamp=1)
+    service.train(name, {"a": 1, "b": 0}, count=6, timestamp=1)
     service.sync(name)
     request = {"arms": ["a", "b", "c", "d"], "timestamp": 2}
     answers = [a for _ in range(5) for a in service.decide_many(name, 1000, **request)]
@@ -105,7 +105,7 @@ def test_requests_that_arrive_together_each_get_their_own_answer(service, name):
     for bandit, sign in zip(names, (1, -1), strict=True):
         service.put(bandit, missing_reward=None, min_exploration=1)
         for device, pay in (("phone", 1), ("laptop", 5)):
-            service.teach(bandit, {"a": sign * pay, "b": 0}, context={"device": device})
+            service.train(bandit, {"a": sign * pay, "b": 0}, context={"device": device})
         service.sync(bandit)
 
     def ask(n):

@@ -1,7 +1,8 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.service import Service, eventually
+from belated_sim.servers import wait_for
+from tests.service import Service
 
 
 def families(service):
@@ -37,12 +38,12 @@ def test_counts_are_exact_across_workers_and_survive_one_being_killed(request, t
         for number in range(20):
             service.client.get(f"/no/such/route/{number}")
         service.sync("b")
-        service.teach("b", {odd: 5}, count=10, arms=[odd])
+        service.train("b", {odd: 5}, count=10, arms=[odd])
         service.decide("b", arms=[odd])
         service.sync("b")
         victim = service.api_processes()[0]
         victim.kill()
-        eventually(lambda: victim not in service.api_processes())
+        wait_for(lambda: victim not in service.api_processes())
 
         scraped = families(service)
     assert {family.name for family in scraped} == declared

@@ -3,7 +3,8 @@ from functools import partial
 
 import jsonschema
 
-from tests.service import Service, eventually
+from belated_sim.servers import wait_for
+from tests.service import Service
 
 
 def test_every_example_works_in_order_and_fits_the_schemas(tmp_path):
@@ -30,7 +31,7 @@ def test_every_example_works_in_order_and_fits_the_schemas(tmp_path):
                     check(body, content)
                 if path.endswith("rollback"):
                     listing = partial(service.call, "GET", path.replace("rollback", "checkpoints"))
-                    saved = eventually(lambda listing=listing: listing()["checkpoints"])
+                    saved = wait_for(lambda listing=listing: listing()["checkpoints"])
                     body = {"checkpoint": saved[0]["id"]}
                 if "application/json" not in operation["responses"].get("200", {}).get(
                     "content", {}

@@ -1,8 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from belated_sim.servers import wait_for
 from tests.helpers import probabilities
-from tests.service import eventually
 
 
 def total(service, decision_id):
@@ -78,4 +78,4 @@ def test_a_caller_who_only_reports_clicks_sees_it_learn_with_no_sync(service, na
                 service.reward(answer["decision_id"], 1)
         return all(probabilities(answer)[device] > 0.9 for device, answer in answers.items())
 
-    assert eventually(visit)
+    assert wait_for(visit)

@@ -15,7 +15,7 @@ def test_the_api_process_serves_every_kind_of_model_without_loading_torch(servic
     for policy in ONE_OF_EACH_MODEL:
         bandit = f"{name}-{policy}"
         service.put(bandit, policy=policy, missing_reward=None)
-        service.teach(bandit, {"a": 1, "b": 2}, context={"x": 1})
+        service.train(bandit, {"a": 1, "b": 2}, context={"x": 1})
         service.sync(bandit)
         assert None not in estimates(service.decide(bandit, context={"x": 1})).values()
         for report in ("arms", "features", "findings", "lift", "checkpoints"):

@@ -7,8 +7,9 @@ import pytest
 
 from belated.store.db.database import connect
 from belated.store.state import bandits, deletion
+from belated_sim.servers import wait_for
 from tests.helpers import estimates, probabilities
-from tests.service import InProcessService, eventually
+from tests.service import InProcessService
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_a_put_that_waits_for_a_deletion_creates_the_bandit_again(hosts, name, t
             put = thread.submit(one.put, name, min_exploration=0.5)
             # Only a PUT holds the advisory lock while it waits.
             waiting = f"{blocked} AND locktype = 'advisory'"
-            eventually(lambda: connection.exec_driver_sql(waiting).scalar())
+            wait_for(lambda: connection.exec_driver_sql(waiting).scalar())
             deletion.soft_delete(connection, bandit_id)
         assert put.result()["settings"]["min_exploration"] == 0.5
 
@@ -54,15 +55,15 @@ def test_a_put_that_waits_for_a_deletion_creates_the_bandit_again(hosts, name, t
 def test_models_reach_every_host_without_redis(hosts, name):
     one, other = hosts
     one.put(name, missing_reward=None, policy="lin-ucb")
-    other.teach(name, {"a": 1, "b": 2})
-    eventually(lambda: estimates(other.decide(name)) == pytest.approx({"a": 1, "b": 2}, abs=0.1))
+    other.train(name, {"a": 1, "b": 2})
+    wait_for(lambda: estimates(other.decide(name)) == pytest.approx({"a": 1, "b": 2}, abs=0.1))
 
 
 def test_under_replay_all_hosts_change_models_at_once(hosts, name):
     one, other = hosts
     one.put(name, replay=True, policy="lin-ucb")
     for _ in range(3):
-        other.teach(name, {"a": 0, "b": 1}, count=20, timestamp=1)
+        other.train(name, {"a": 0, "b": 1}, count=20, timestamp=1)
         version = one.sync(name)
         answer = other.decide(name, timestamp=1)
         assert (answer["model_version"], probabilities(answer)["b"]) == (version, 1)

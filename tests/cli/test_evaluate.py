@@ -47,7 +47,7 @@ def test_an_arm_that_is_no_longer_shown_points_to_min_exploration(shop, service,
     service.put(name, policy="lin-ucb", replay=True, reward_window_seconds=1, seed=0)
     for time, count in enumerate([30, 300, 1]):
         pays = dict(zip(ARMS, [0, 1], strict=True))
-        service.teach(name, pays, count, ARMS, timestamp=10 * time)
+        service.train(name, pays, count, ARMS, timestamp=10 * time)
         service.sync(name)
     text = " ".join(shop("--arm", ARMS[0], name=name).stdout.split())
     assert "always [red]plain no support -" in text

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from belated_sim.servers import free_port
-from tests.service import BELATED, InProcessService, Service, eventually, has_ended
+from belated_sim.servers import free_port, wait_for
+from tests.service import BELATED, InProcessService, Service, has_ended
 
 
 def refusal(port, data_dir, **variables):
@@ -43,7 +43,7 @@ def test_stopping_finishes_what_is_in_flight_and_leaves_no_process(tmp_path, sto
             connection.sendall(head)
             assert b"100 Continue" in connection.recv(1000)
             stop(service.process.pid)
-            eventually(lambda: refuses_connections(service.port))
+            wait_for(lambda: refuses_connections(service.port))
             connection.sendall(body)
             assert b"200 OK" in connection.recv(1000)
         assert service.process.wait(60) == 0
@@ -57,7 +57,7 @@ def test_the_learner_does_not_outlive_a_killed_server(tmp_path):
     with Service(tmp_path) as service:
         learner = service.learner()
         service.process.kill()
-        assert eventually(lambda: has_ended(learner))
+        assert wait_for(lambda: has_ended(learner))
 
 
 def test_a_second_server_is_told_what_is_taken(service, tmp_path):

@@ -16,8 +16,8 @@ def shop(service):
     return service
 
 
-def teach(service, name, context, pays):
-    service.teach(name, pays, arms=list(pays), context=context)
+def train(service, name, context, pays):
+    service.train(name, pays, arms=list(pays), context=context)
 
 
 def clock_time(seconds):
@@ -53,8 +53,8 @@ def test_a_chart_is_read_by_pointer_and_by_key(page, shop):
 
 def test_it_says_who_wins_for_whom(page, service, name):
     service.put(name, missing_reward=None, min_exploration=1)
-    teach(service, name, {"device": "phone"}, {"a": 1, "b": 0})
-    teach(service, name, {"device": "tablet"}, {"a": 0, "b": 1})
+    train(service, name, {"device": "phone"}, {"a": 1, "b": 0})
+    train(service, name, {"device": "tablet"}, {"a": 0, "b": 1})
     service.sync(name)
     open_bandit(page, service, name)
     expect(section(page, "Features that matter").locator("tbody")).to_contain_text("device")
@@ -81,7 +81,7 @@ def test_any_name_is_text_and_fits_a_phone(page, service):
     service.put(name, missing_reward=None, min_exploration=1)
     for odd in ODD_NAMES:
         pays = {arm: -3e12 * (arm != odd) for arm in ODD_NAMES}
-        teach(service, name, {MARKUP[1]: odd}, pays)
+        train(service, name, {MARKUP[1]: odd}, pays)
     asked = {"arms": ODD_NAMES, "context": {MARKUP[1]: "W" * 256}, "subject": MARKUP[1], "slots": 2}
     arm = service.decide(name, decision_id=decision_id, **asked)["arm"]
     service.reward(decision_id, 1, reward_id=MARKUP[0], arm=arm)

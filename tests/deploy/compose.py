@@ -13,8 +13,7 @@ from pathlib import Path
 import psycopg
 import yaml
 
-from belated_sim.servers import free_port
-from tests.service import eventually
+from belated_sim.servers import free_port, wait_for
 
 ROOT = Path(__file__).parent.parent.parent
 PORTS = {
@@ -100,7 +99,7 @@ class LocalStack:
             assert name == "postgres" or self._processes[name].poll() is None, f"{name} exited"
             return self.healthy(name)
 
-        eventually(check, seconds=120)
+        wait_for(check, seconds=120)
 
     def path(self, name, inside):
         return self._folder / name / inside.lstrip("/")

@@ -10,6 +10,7 @@ import httpx
 import pytest
 import yaml
 
+from belated_sim.servers import wait_for
 from benchmarks.servers import Postgres, Redis
 from tests.deploy.compose import (
     PORTS,
@@ -21,7 +22,6 @@ from tests.deploy.compose import (
 )
 from tests.deploy.prometheus import Prometheus, is_ready, query
 from tests.servers import require
-from tests.service import eventually
 
 SECRETS = ["POSTGRES_PASSWORD", "REDIS_PASSWORD", "GRAFANA_PASSWORD", "API_KEY", "ADMIN_KEY"]
 
@@ -114,10 +114,10 @@ def test_the_stack_learns_from_the_simulator_and_stops_cleanly(stack, secrets):
     stack.up("simulator")
     assert call("/decide", None, {"arms": ["a", "b"]}).status_code == 401
     assert call("/decide", "API_KEY", {"arms": ["a", "b"]}).status_code == 200
-    eventually(learning, seconds=120)
+    wait_for(learning, seconds=120)
     assert "belated:snapshots:" in stack.run("redis", "redis-cli -p 6379 --scan").stdout
-    eventually(lambda: is_ready(stack.port("prometheus")))
-    eventually(lambda: len(query(stack.port("prometheus"), "up == 1")) == 2)
+    wait_for(lambda: is_ready(stack.port("prometheus")))
+    wait_for(lambda: len(query(stack.port("prometheus"), "up == 1")) == 2)
 
     for name in ("prometheus", "simulator", "learner", "api", "redis"):
         assert stack.stop(name) == 0

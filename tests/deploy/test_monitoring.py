@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 import pytest
 import yaml
 
-from belated_sim.servers import free_port
+from belated_sim.servers import free_port, wait_for
 from tests import lift_traffic
 from tests.deploy.compose import ROOT
 from tests.deploy.prometheus import FOLDER, RULES, Prometheus, ask, query
 from tests.servers import require
-from tests.service import BELATED_SIM, Service, eventually
+from tests.service import BELATED_SIM, Service
 
 DASHBOARDS = [
     json.loads(path.read_text()) for path in sorted(ROOT.glob("deploy/grafana/dashboards/*.json"))
@@ -80,7 +80,7 @@ def bandit(port):
         names = ask(port, f"label/{label}/values", **{"match[]": metric})
         return [name for name in names if name.startswith("sim-lin-ucb")]
 
-    return eventually(offered, seconds=120)[0]
+    return wait_for(offered, seconds=120)[0]
 
 
 def shown(port, target, bandit):
@@ -95,7 +95,7 @@ def shown(port, target, bandit):
 
 def wait_until_none(find):
     with suppress(TimeoutError):
-        eventually(lambda: not find(), seconds=120)
+        wait_for(lambda: not find(), seconds=120)
     assert not find()
 
 
@@ -108,14 +108,14 @@ def test_every_panel_has_data(port, bandit):
 def test_every_line_has_a_name_of_its_own(port, bandit):
     for name, target in TARGETS.items():
         labels = re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))
-        lines = eventually(lambda target=target: shown(port, target, bandit), seconds=120)
+        lines = wait_for(lambda target=target: shown(port, target, bandit), seconds=120)
         legends = {tuple(line["metric"][label] for label in labels) for line in lines}
         assert len(legends) == len(lines), name
 
 
 def test_two_hosts_do_not_double_what_is_in_the_database(service, port):
     service.decide_many("still", 7)
-    eventually(lambda: len(query(port, 'belated_decisions_total{bandit="still"} == 7')) == 2)
+    wait_for(lambda: len(query(port, 'belated_decisions_total{bandit="still"} == 7')) == 2)
     [decisions] = shown(port, TARGETS["belated-bandit: Decisions: A"], "still")
     assert decisions["value"][1] == "7"
 

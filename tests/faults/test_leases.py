@@ -8,7 +8,7 @@ from tests.faults.audit import under_load
 from tests.helpers import estimates
 
 
-def teach(cluster, bandit, reward):
+def train(cluster, bandit, reward):
     cluster.api.put_bandit(bandit, policy="lin-ts", missing_reward=None)
     answers = cluster.api.decide_batch([{"bandit": bandit, "arms": ["a"]}] * 50)
     cluster.api.reward_batch({"decision_id": a["decision_id"], "reward": reward} for a in answers)
@@ -27,12 +27,12 @@ def test_a_learner_is_stopped_past_its_lease_and_then_continued(distributed):
 
 def test_a_bandit_is_deleted_and_created_again_while_its_learner_is_stopped(distributed, name):
     with under_load(distributed) as load:
-        teach(distributed, name, reward=-7)
+        train(distributed, name, reward=-7)
         old_id = distributed.bandit_id(name)
         learner = wait_for(lambda: distributed.learner_of(name))
         with suspended(learner):
             distributed.api.delete_bandit(name)
-            teach(distributed, name, reward=5)
+            train(distributed, name, reward=5)
         wait_for(lambda: learner in map(distributed.learner_of, load.bandits))
 
     assert distributed.stats(name)["decisions"] == 50

@@ -3,7 +3,7 @@ import pytest
 
 from belated import Bandit
 from belated.learning.exposure import MIN_EXPOSURE, Arrivals, exposures
-from tests.helpers import estimates, play
+from tests.helpers import estimates, simulate
 
 
 def observe(rates, delays, arms, rng):
@@ -52,7 +52,7 @@ def test_a_rate_reported_only_by_its_successes_is_estimated_under_long_delays(po
     """A quarter of the successes are still on their way, so counting silence as 0 gives 0.23."""
     rng = np.random.default_rng(0)
     bandit = Bandit(policy=policy, arms=["only"], seed=0, replay=True)
-    play(
+    simulate(
         bandit,
         8000,
         request=dict,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from belated_sim.servers import wait_for
 from tests.promises.traffic import START
-from tests.service import eventually
 
 ROUNDS, ROUND_SECONDS = 12, 600
 END = START + ROUNDS * ROUND_SECONDS
@@ -100,5 +100,5 @@ def oldest_estimates(service):
         answer = service.decide(name, arms=None, timestamp=END + ROUND_SECONDS)
         return answer["model_version"] == versions[name]
 
-    eventually(lambda: all(map(is_served, LEARNING)))
+    wait_for(lambda: all(map(is_served, LEARNING)))
     return {name: estimates(service, name) for name in LEARNING}

@@ -10,9 +10,10 @@ from pathlib import Path
 import safetensors.numpy
 from sqlalchemy import create_engine, text
 
+from belated_sim.servers import wait_for
 from benchmarks.servers import Postgres
 from tests.promises import aged, releases
-from tests.service import BELATED, Service, eventually
+from tests.service import BELATED, Service
 
 _EVERY_ARCHIVE = """
     SELECT name, content, data FROM checkpoint_parts
@@ -56,8 +57,8 @@ def _fill(data_dir, sql_url, shapes, **store):
 
     with Service(data_dir, quiet=True, checkpoint_seconds=0.1, **store) as service:
         aged.fill(service)
-        eventually(lambda: query("SELECT min(decided_at) FROM decisions")[0][0] >= aged.END - 1800)
-        eventually(lambda: query("SELECT 1 FROM summaries WHERE lift IS NOT NULL"))
+        wait_for(lambda: query("SELECT min(decided_at) FROM decisions")[0][0] >= aged.END - 1800)
+        wait_for(lambda: query("SELECT 1 FROM summaries WHERE lift IS NOT NULL"))
         aged.roll_back_to_oldest(service, "rolled-back")
         releases.stop_gracefully(service)
     with Service(data_dir, quiet=True, checkpoint_seconds=3600, **store) as service:

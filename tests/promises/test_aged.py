@@ -67,7 +67,7 @@ def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
 
             service.call("POST", f"/bandits/{name}/resume")
             late = {"context": aged.CONTEXT, "timestamp": aged.END + aged.ROUND_SECONDS}
-            service.teach(name, {"coffee": 20}, count=60, arms=aged.ARMS[1:], **late)
+            service.train(name, {"coffee": 20}, count=60, arms=aged.ARMS[1:], **late)
             service.decide(name, arms=None, timestamp=late["timestamp"] + 60)  # so that time passes
             service.sync(name)
             assert aged.estimates(service, name)["coffee"] > before["coffee"] + 0.5, name

@@ -57,7 +57,7 @@ def _shop(service):
 def _live(service):
     """On the real clock, with a window that never closes."""
     service.put("live", policy="lin-ts", missing_reward=None, reward_window_seconds=1e11, seed=1)
-    service.teach("live", PAYS, count=12, arms=list(PAYS), context=CONTEXT)
+    service.train("live", PAYS, count=12, arms=list(PAYS), context=CONTEXT)
     service.decide("live", arms=["tea"], decision_id="live-pending")
 
 

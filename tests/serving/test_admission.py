@@ -1,6 +1,7 @@
 import socket
 
-from tests.service import InProcessService, eventually
+from belated_sim.servers import wait_for
+from tests.service import InProcessService
 
 
 def test_a_full_queue_turns_large_requests_away_first_and_then_recovers(tmp_path):
@@ -14,6 +15,6 @@ def test_a_full_queue_turns_large_requests_away_first_and_then_recovers(tmp_path
 
         with socket.create_connection(("127.0.0.1", service.port)) as stalled:
             stalled.sendall(head + b" " * 200_000)
-            assert eventually(refusal) == "1"
+            assert wait_for(refusal) == "1"
             assert service.decide("b")["probability"] == 0.5
-        eventually(lambda: not refusal())
+        wait_for(lambda: not refusal())

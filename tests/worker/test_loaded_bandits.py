@@ -9,7 +9,7 @@ def test_a_learner_with_room_for_one_bandit_still_learns_them_all(tmp_path):
         for _ in range(2):
             for size, name in enumerate("xyz", 1):
                 service.put(name, missing_reward=None, policy="lin-ucb", min_exploration=1)
-                service.teach(name, {"a": size, "b": 2 * size})
+                service.train(name, {"a": size, "b": 2 * size})
                 service.sync(name)
         for size, name in enumerate("xyz", 1):
             assert estimates(service.decide(name)) == pytest.approx(

@@ -15,8 +15,9 @@ from belated.store.state import checkpoints
 from belated.worker.bandit_learner import LearnerState
 from belated_client import ServiceUnavailable
 from belated_sim.delays import DelayQueue
+from belated_sim.servers import wait_for
 from tests.helpers import estimates
-from tests.service import InProcessService, Service, eventually
+from tests.service import InProcessService, Service
 
 
 def checkpointed(data_dir):
@@ -44,7 +45,7 @@ def test_after_kill_9_everything_acknowledged_is_there_and_learned_exactly_once(
             callers = [pool.submit(keep_calling, service) for _ in range(6)]
             goal = len(rewarded) + 150
             try:
-                eventually(lambda goal=goal: len(rewarded) > goal and checkpointed(tmp_path))
+                wait_for(lambda goal=goal: len(rewarded) > goal and checkpointed(tmp_path))
             finally:
                 service.kill()
         assert [caller.result() for caller in callers] == [None] * 6
@@ -108,19 +109,19 @@ def test_decisions_go_on_without_a_learner_and_a_killed_one_is_replaced(tmp_path
             return service.client.post("/bandits/b/sync").is_success
 
         service.put("b", missing_reward=None)
-        eventually(synced)
+        wait_for(synced)
         service.learner().suspend()
-        service.teach("b", {"a": 1, "b": 2})
+        service.train("b", {"a": 1, "b": 2})
         assert service.client.post("/bandits/b/sync").status_code == 504
         service.learner().kill()
-        eventually(synced)
+        wait_for(synced)
         assert estimates(service.decide("b")) == pytest.approx({"a": 1, "b": 2}, abs=0.1)
 
 
 def test_damaged_snapshots_and_checkpoints_are_replaced_from_what_is_left(tmp_path):
     with InProcessService(tmp_path) as service:
         service.put("b", missing_reward=None, policy="lin-ucb")
-        service.teach("b", {"a": 1, "b": 2})
+        service.train("b", {"a": 1, "b": 2})
         service.sync("b")
         before = estimates(service.decide("b"))
         service.stop()
@@ -141,7 +142,7 @@ def test_damaged_snapshots_and_checkpoints_are_replaced_from_what_is_left(tmp_pa
 
 def test_snapshots_of_a_database_that_was_removed_are_not_served(tmp_path):
     with InProcessService(tmp_path) as service:
-        service.teach("old", {"a": 1, "b": 2})
+        service.train("old", {"a": 1, "b": 2})
         service.sync("old")
         service.stop()
         for path in tmp_path.glob("belated.db*"):

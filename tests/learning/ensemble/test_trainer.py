@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from belated import Bandit
-from tests.helpers import estimates, play, probabilities
+from tests.helpers import estimates, probabilities, simulate
 
 
 class Shop:
@@ -16,15 +16,15 @@ class Shop:
         self.bandit, self.now = Bandit(seed=0, replay=True), 0
         self.rng = np.random.default_rng(0)
 
-    def play(self, rounds, request, rate, delay=lambda: 5):
+    def simulate(self, rounds, request, rate, delay=lambda: 5):
         def reward(asked, arm):
             return 1 if self.rng.random() < rate(asked.get("context"), arm) else None
 
-        play(self.bandit, rounds, request, reward, delay, start=self.now, sync_every=100)
+        simulate(self.bandit, rounds, request, reward, delay, start=self.now, sync_every=100)
         self.now += rounds
 
     def play_rates(self, rounds, **rates):
-        self.play(rounds, lambda: {"arms": list(rates)}, lambda _, arm: rates[arm])
+        self.simulate(rounds, lambda: {"arms": list(rates)}, lambda _, arm: rates[arm])
 
     def ask(self, arms, **context):
         return self.bandit.decide(arms=list(arms), context=context, timestamp=self.now)
@@ -60,7 +60,7 @@ def test_the_best_arm_wins_although_it_is_the_slowest(shop):
         paid.append(arm)
         return rates[arm]
 
-    shop.play(
+    shop.simulate(
         6000, lambda: {"arms": list(rates)}, rate, lambda: shop.rng.exponential(delays[paid[-1]])
     )
     answer = shop.ask(rates)
@@ -78,7 +78,7 @@ def test_ids_timestamps_and_copies_do_not_hide_the_one_feature_that_matters(shop
     def request():
         return {"arms": ["a", "b"], "context": context("ab"[shop.rng.integers(2)])}
 
-    shop.play(4000, request, lambda context, arm: 0.15 if context["side"] == arm else 0.05)
+    shop.simulate(4000, request, lambda context, arm: 0.15 if context["side"] == arm else 0.05)
     for side in "ab":
         assert (
             np.mean([probabilities(shop.ask("ab", **context(side)))[side] for _ in range(20)]) > 0.9
@@ -92,7 +92,7 @@ def test_the_network_is_served_only_where_it_predicts_better():
         def request():
             return {"arms": ["a", "b"], "context": {"x": shop.rng.normal(), "y": shop.rng.normal()}}
 
-        shop.play(3000, request, rate)
+        shop.simulate(3000, request, rate)
         return shop
 
     plain = trained(lambda _, arm: 0.1 if arm == "a" else 0.05)
@@ -115,7 +115,7 @@ def test_an_arm_never_seen_is_judged_by_its_embedding(shop):
         arms = [arm(shop.rng.normal(size=8)) for _ in range(3)]
         return {"arms": arms, "context": {"taste": taste.tolist()}}
 
-    shop.play(1000, request, lambda _, name: 0.5 if embeddings[name] @ taste > 2 else 0.05)
+    shop.simulate(1000, request, lambda _, name: 0.5 if embeddings[name] @ taste > 2 else 0.05)
     liked, disliked = arm(taste), arm(-taste)
     assert probabilities(shop.ask([liked, disliked], taste=taste.tolist()))[liked["id"]] > 0.95
 
@@ -125,7 +125,7 @@ def test_a_new_arm_is_tried_although_the_leader_pays_the_most_ever_seen(noise):
     rng, pay = np.random.default_rng(0), {"a": 1, "b": 2}
     bandit = Bandit(seed=0, replay=True, missing_reward=None)
     for start in (0, 500):
-        play(
+        simulate(
             bandit,
             500,
             lambda: {"arms": list(pay)},
