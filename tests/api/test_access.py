@@ -62,16 +62,33 @@ def test_every_listed_key_works_and_the_docs_need_none(guarded):
         ({"Host": "rebound.example"}, 403),
         ({"Host": "127.0.0.1.example"}, 403),
         ({"Origin": "https://elsewhere.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
+        ({"Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Sec-Fetch-Site": "none"}, 200),
     ],
     ids=str,
 )
 def test_with_no_keys_other_sites_are_refused(service, headers, expected):
     assert status(service, "GET", "/bandits", **headers) == expected
+    reached = status(service, "POST", "/personalizer/v1.0/rank", **headers) == 400
+    assert reached == (expected == 200)
 
 
-def test_insecure_serves_any_host(tmp_path):
+def test_another_site_may_link_to_the_console_but_not_frame_it(service):
+    for destination, expected in [("document", 200), ("iframe", 403)]:
+        headers = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": destination}
+        assert status(service, "GET", "/", **headers) == expected
+
+
+def test_insecure_serves_any_host_but_no_other_sites_form(tmp_path):
     with InProcessService(tmp_path, insecure=True, no_learner=True) as service:
         assert status(service, "GET", "/bandits", Host="belated.example") == 200
+        service.put("b")
+        foreign = {"Origin": "https://elsewhere.example"}
+        assert status(service, "POST", "/bandits/b/pause", **foreign) == 403
+        assert service.client.post("/decide", json={"arms": ["a"]}, headers=foreign).is_success
 
 
 def test_logs_are_json_and_hold_no_keys_or_features(tmp_path, capfd):

@@ -17,6 +17,7 @@ from belated.domain.errors import BelatedError, Forbidden, Unauthorized
 from belated.domain.requests import DEFAULT_BANDIT
 
 _OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
+_PAGES = {"/", "/docs"}
 _FOR_ANY_KEY = re.compile(
     r"[A-Z]+ (/(decide|reward)(/batch)?|/bandits/[^/]+/sync|/metrics)"
     r"|POST /decisions/.+/activate"  # A GET of this would read the decision with that whole id.
@@ -59,7 +60,7 @@ class AuthMiddleware:
     def _refusal(self, scope: Scope) -> BelatedError | None:
         headers = Headers(scope=scope)
         if not self._config.has_keys:
-            return None if self._config.insecure else _refusal_of_web_pages(headers)
+            return self._refusal_of_web_pages(scope["path"], headers)
         if scope["path"] in _OPEN or scope["path"].startswith("/console/"):
             return None
         scheme, _, key = headers.get("authorization", "").partition(" ")
@@ -74,15 +75,25 @@ class AuthMiddleware:
             return Forbidden("Authorization: this route needs one of BELATED_ADMIN_KEYS")
         return None
 
+    def _refusal_of_web_pages(self, path: str, headers: Headers) -> Forbidden | None:
+        """Any site can make a browser call loopback, and by DNS even read the answer."""
+        if self._config.insecure:
+            if headers.get("content-type", "").startswith("application/json"):
+                return None  # Another site can send this only if the proxy in front allows it.
+        elif not _names_loopback(headers.get("host", "localhost")):
+            return Forbidden("Host: with no keys set, call localhost. Or set BELATED_ADMIN_KEYS")
+        is_link = path in _PAGES and headers.get("sec-fetch-dest") == "document"
+        if _is_cross_origin(headers) and not is_link:
+            return Forbidden("Origin: with no keys set, other sites may not call this service")
+        return None
 
-def _refusal_of_web_pages(headers: Headers) -> Forbidden | None:
-    """A page on another site can make a browser call loopback, and by DNS even read the answer."""
-    host = headers.get("host", "localhost")
-    if not _names_loopback(host):
-        return Forbidden("Host: with no keys set, call localhost. Or set BELATED_ADMIN_KEYS")
-    if (origin := headers.get("origin")) and origin.partition("://")[2] != host:
-        return Forbidden("Origin: with no keys set, pages on other sites may not call this service")
-    return None
+
+def _is_cross_origin(headers: Headers) -> bool:
+    """A GET for an image or a frame has no Origin. Plain HTTP to another host has only that."""
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
 @lru_cache(16)
