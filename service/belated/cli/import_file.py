@@ -94,7 +94,9 @@ def _bad_row_printer(path: Path | None) -> Iterator[OnBadRow]:
             nonlocal count, file
             count += 1
             if path:
-                file = file or stack.enter_context(path.open("x", encoding="utf-8"))
+                if not file:
+                    path.touch(0o600, exist_ok=False)  # The reasons quote users' data.
+                    file = stack.enter_context(path.open("w", encoding="utf-8"))
                 print(f"line {line}: {reason}", file=file)
             if count <= _BAD_ROWS_SHOWN:
                 _warn(f"line {line}: {reason}")

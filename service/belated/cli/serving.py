@@ -15,6 +15,7 @@ from belated.cli.store import open_store
 from belated.config import Config, is_loopback
 from belated.domain.errors import BelatedError
 from belated.process.supervision import Supervisor, python_command
+from belated.store.db import backup
 
 log = structlog.get_logger(__name__)
 
@@ -84,6 +85,7 @@ def _claimed(config: Config) -> Iterator[None]:
     lock = filelock.FileLock(config.data_dir / "serve.lock", timeout=1) if is_embedded else None
     try:
         with lock or nullcontext():
+            backup.remove_drafts(config.data_dir)
             yield
     except filelock.Timeout:
         raise BelatedError(

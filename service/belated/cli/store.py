@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from belated.config import Config
 from belated.domain.errors import BelatedError, NotFound
 from belated.process import logs
-from belated.store.db import migrations
+from belated.store.db import data_folder, migrations
 from belated.store.db.database import Database, DatabaseUnavailable, connect
 from belated.store.db.sqlite import FILE_NAME
 from belated.store.state import bandits
@@ -23,12 +23,14 @@ def open_store(
         if not create:
             raise NotFound(f"there is no log in {where}. Name its folder, or give --database-url")
         try:
-            config.data_dir.mkdir(parents=True, exist_ok=True)
+            data_folder.create(config.data_dir)
         except OSError as error:
             raise BelatedError(f"cannot use {where}: {error.strerror}") from error
     try:
         with closing(connect(config.data_dir, config.database_url)) as database:
             migrations.upgrade(database, config)
+            if database.is_embedded:
+                data_folder.make_private(config.data_dir)
             if bandit:
                 _require(database, bandit, where)
             yield database

@@ -31,7 +31,7 @@ class FolderTransport:
             return False
         folder = self._snapshots / str(bandit_id)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             for old in older_than(keep_from, (path.name for path in folder.iterdir())):
                 self.drop(bandit_id, old)
             (folder / label).write_bytes(snapshot)  # Nobody knows the label until this is done.
@@ -95,7 +95,7 @@ class FolderTransport:
 def _open_pipe(path: Path) -> int:
     # Opened under another name first, or `notify` could take it for a dead process's.
     draft = path.with_name(f"new-{path.name}")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     os.mkfifo(draft)
     pipe = os.open(draft, os.O_RDWR)
     draft.replace(path)

@@ -102,7 +102,9 @@ async def _carry_out(request: Request, order: Callable[[Connection], StoredBandi
 def _open_backup(service: Service) -> tuple[BinaryIO, int]:
     """The file has no name by then, so its room is freed however the download ends."""
     backup.require_embedded(service.database)
-    with tempfile.TemporaryDirectory(prefix="backup-", dir=service.config.data_dir) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix=backup.DRAFT_PREFIX, dir=service.config.data_dir
+    ) as folder:
         file = Path(folder) / "belated.db"
         backup.back_up(service.database, file)
         return file.open("rb"), file.stat().st_size

@@ -7,9 +7,17 @@ from contextlib import closing
 from pathlib import Path
 
 from belated.domain.errors import Conflict, InvalidInput
-from belated.store.db import migrations
+from belated.store.db import data_folder, migrations
 from belated.store.db.database import Database, connect
 from belated.store.db.sqlite import FILE_NAME
+
+DRAFT_PREFIX = ".backup-"  # of the folder in which a download is prepared
+
+
+def remove_drafts(data_dir: Path) -> None:
+    """A process that was killed leaves its copy of the log, which no erasure would reach."""
+    for draft in data_dir.glob(f"{DRAFT_PREFIX}*"):
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def require_embedded(database: Database) -> None:
@@ -39,8 +47,7 @@ def restore(file: Path, data_dir: Path) -> None:
             f"{data_dir} already holds a log. Restore into another --data-dir, "
             "or stop the service and move that folder away"
         )
-    data_dir.mkdir(parents=True, exist_ok=True)
-    draft = data_dir / "restore.partial"
+    draft = data_folder.create(data_dir, "restore.partial")
     try:
         shutil.copyfile(file, draft)
         if problem := _problem_with(draft):
