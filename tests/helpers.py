@@ -48,3 +48,15 @@ def simulate(bandit, rounds, request, reward, delay=lambda: 0, start=0, sync_eve
             bandit.reward(decision_id, value, timestamp=due)
         if (now + 1) % sync_every == 0:
             bandit.sync()
+
+
+def credit(shop, name, reward=1, **fields):
+    answer = shop.call(
+        "POST", "/reward", {"bandit": name, "subject": name, "reward": reward, **fields}
+    )
+    return answer["status"], answer.get("decision_id")
+
+
+def refusal(shop, path, **body):
+    response = shop.client.post(path, json=body)
+    return response.status_code, response.json()["detail"]

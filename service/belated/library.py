@@ -106,8 +106,8 @@ class Bandit:
         [new] = decide([valid], [uuid.uuid4().hex], settings, self._snapshot, self._repeats)
         stored = self._past.deduplicate(new, settings)
         if stored is new:
-            rewards = DecisionRewards(new.id, new.decided_at, new.shown_arms)
-            self._candidates.add(rewards, new.subject, seen=False)
+            rewards = DecisionRewards(new.id, new.decided_at, new.shown_arms, subject=new.subject)
+            self._candidates.add(rewards, seen=False)
         if (stored is new and not new.deferred) or activates(new, stored):
             self._activate(stored, new.decided_at)
         result = answer(request, stored, new)
@@ -139,11 +139,11 @@ class Bandit:
             if request.decision_id:
                 raise unknown_decision(request.decision_id)
             return "unattributed"
-        update = credit.update
+        decision_id, update = credit.decision.decision_id, credit.update
         if logged := update.reward:
             if credit.activates:
-                self._activate(self._past.by_id[credit.decision_id], logged.received_at)
-            if decided := self._decided.get(credit.decision_id):
+                self._activate(self._past.by_id[decision_id], logged.received_at)
+            if decided := self._decided.get(decision_id):
                 shown, first = decided[credit.slot], update.previous_total is None
                 self._observe(
                     Rewarded(shown, logged.received_at, update.total, first, logged.occurred_at)
@@ -176,7 +176,7 @@ class Bandit:
         number, self._arms_shown = self._arms_shown + 1, self._arms_shown + len(shown)
         events = decided_events(number, seen_at, shown, decision.context, decision.arms)
         self._decided[decision.id] = events
-        self._candidates.unseen.discard(decision.id)
+        self._candidates.activate(decision.id)
         for event in events:
             self._observe(event)
         return True

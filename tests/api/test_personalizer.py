@@ -251,3 +251,25 @@ def test_field_names_match_in_any_case_but_features_keep_theirs(server, name):
     post(server, f"/multislot/events/{name}/reward", {"Reward": [{"SlotId": "top", "VALUE": 3}]})
     record = logged(server, "news", name, "top")
     assert (len(record["arms"]), record["context"]["slot"], record["reward"]) == (1, [{"W": 1}], 3)
+
+
+def test_rewards_that_come_before_their_event_count_once_it_is_ranked(server, name):
+    client = preview(server)
+    for value in (0.2, 0.7):
+        client.reward(name, {"value": value})
+    client.rank({"actions": ACTIONS, "eventId": name})
+    assert logged(server, "news", name)["reward"] == 0.7
+    client.reward(name, {"value": 0.9})
+    client.rank({"actions": ACTIONS, "eventId": name})
+    assert logged(server, "news", name)["reward"] == 0.9
+
+
+def test_so_do_activations_and_the_rewards_of_slots(server, name):
+    client, event = preview(server), {"actions": ACTIONS, "deferActivation": True}
+    client.activate(name)
+    client.rank(event | {"eventId": name})
+    assert logged(server, "news", name)["seen"]
+    client.reward_multi_slot(f"{name}2", {"reward": [{"slotId": "side", "value": 1}]})
+    client.rank_multi_slot(event | {"eventId": f"{name}2", "slots": SLOTS})
+    slots = [logged(server, "news", f"{name}2", slot) for slot in ("hero", "side")]
+    assert [(each["seen"], each["reward"]) for each in slots] == [(True, None), (True, 1)]

@@ -23,9 +23,9 @@ def test_retries_second_orders_and_refunds(service, name):
 
 
 def test_a_late_reward_is_shown_but_is_in_no_total_and_no_model(service, name):
-    service.put(name, reward_window_seconds=60, missing_reward=None)
+    service.put(name, reward_window_seconds=1, missing_reward=None)
     service.decide(name, decision_id=name)
-    assert service.reward(name, 1, occurred_at=time.time() + 3600) == "late"
+    assert service.reward(name, 1, occurred_at=time.time() + 60) == "late"
     stored = service.call("GET", f"/decisions/{name}")
     assert (stored["reward"], [reward["late"] for reward in stored["rewards"]]) == (None, [True])
     assert service.sync(name) == service.stats(name)["rewarded_decisions"] == 0

@@ -4,30 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.helpers import estimates, probabilities
-from tests.service import InProcessService
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def shop(request, tmp_path_factory):
-    if request.param == "sqlite":
-        yield request.getfixturevalue("service")
-        return
-    url = request.getfixturevalue("postgres").new_database()
-    with InProcessService(tmp_path_factory.mktemp("subjects"), database_url=url) as service:
-        yield service
-
-
-def credit(shop, name, reward=1, **fields):
-    answer = shop.call(
-        "POST", "/reward", {"bandit": name, "subject": name, "reward": reward, **fields}
-    )
-    return answer["status"], answer.get("decision_id")
-
-
-def refusal(shop, path, **body):
-    response = shop.client.post(path, json=body)
-    return response.status_code, response.json()["detail"]
+from tests.helpers import credit, estimates, probabilities, refusal
 
 
 def test_a_decision_sticks_for_a_while_and_while_its_arm_is_on_offer(shop, name):

@@ -14,6 +14,8 @@ from tests.service import BELATED
 only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
+# SQLite cannot describe an index on an expression, so that one is compared on PostgreSQL alone.
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_arrive_at_the_schema(database):
     migrations.upgrade(database)  # a second time changes nothing
     with database.read() as connection:

@@ -1,5 +1,6 @@
 """Arms, as a request lists them and as the log stores them."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 
 import orjson
@@ -85,13 +86,31 @@ def arms_to_json(arms: Arms) -> str:
     return orjson.dumps(arms_to_list(arms), option=orjson.OPT_SORT_KEYS).decode()
 
 
+def with_defaults(sent: Arms | None, defaults: Arms | None) -> Arms:
+    """With none sent, the settings' arms. One sent with no features gets those listed there."""
+    if sent and defaults:
+        return {arm: own or defaults.get(arm, own) for arm, own in sent.items()}
+    return sent or defaults or {}
+
+
+# The caches are for the slots and rewards of one decision, and a run of decisions with its arms.
+@lru_cache(1)
+def complete_json(sent: str, settings: str | None) -> str:
+    """Every arm with its features, from JSON of the arms as sent and of the settings, if needed."""
+    if settings is None:
+        return sent
+    lists = orjson.loads(sent), orjson.loads(settings)["arms"]
+    return arms_to_json(with_defaults(*(dict(map(_id_and_features, each)) for each in lists)))
+
+
+@lru_cache(1)
 def offered(arms: str) -> Arms:
-    """In the order of their ids."""
+    """In the order of their ids. Callers share the result, and must not change it."""
     return dict(sorted(map(_id_and_features, orjson.loads(arms))))
 
 
 def features_of(arm: str, arms: str) -> JsonObject:
-    return next(own for each, own in map(_id_and_features, orjson.loads(arms)) if each == arm)
+    return offered(arms)[arm]
 
 
 def _id_and_features(arm: str | JsonObject) -> tuple[str, JsonObject]:

@@ -57,6 +57,7 @@ class Decision:
     control_share: float = 0
     deferred: bool = False
     activated_at: float | None = None
+    sent_arms: str | None = None  # JSON, if the settings completed them. "[]" if none were sent.
 
     @property
     def shown(self) -> list[Ranked]:
@@ -78,13 +79,13 @@ class Decision:
         chosen, best_other = self.estimate, self.ranking[1]["estimate"]
         return chosen is None or best_other is None or best_other > chosen
 
-    def answer(self) -> Answer:
+    def answer(self, top: int | None) -> Answer:
         answer: Answer = {
             "decision_id": self.id,
             "arm": self.arm,
             "probability": self.probability,
             "model_version": self.model_version,
-            "ranking": self.ranking[: self.top],
+            "ranking": self.ranking[:top],
         }
         if self.slots:
             answer["slots"] = [

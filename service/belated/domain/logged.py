@@ -38,9 +38,9 @@ class LoggedDecision:
         slot, totals = SlotRewards(self.time), []
         for each in sorted(self.rewards, key=attrgetter("received_at")):
             late = slot.is_late(each.reward_id, each.occurred_at, window)
-            slot.add(Reward(each.reward_id, each.value, each.occurred_at, each.received_at, late))
-            if not late:
-                totals.append((each, slot.total or 0))
+            reward = Reward(each.reward_id, each.value, each.occurred_at, each.received_at, late)
+            if (total := slot.add(reward).total) is not None:
+                totals.append((each, total))
         return totals
 
     def outcome(self, window: float, silence: float | None) -> float | None:

@@ -35,6 +35,8 @@ class RewardUpdate:
     reward: Reward | None  # what is to be logged
     total: float | None = None  # the slot's new total, if this reward counts
     previous_total: float | None = None  # None if no reward counted before this one
+    remainder: float = 0  # what `total` rounds off
+    replaced: float | None = None  # the value that its id had before
 
 
 def is_late(decided_at: float, occurred_at: float, window: float) -> bool:
@@ -48,11 +50,9 @@ class SlotRewards:
         self._decided_at = decided_at
         self._histories: dict[str | None, list[Reward]] = defaultdict(list)  # in order of arrival
         self._counted: dict[str | None, float] = {}
-
-    @property
-    def total(self) -> float | None:
-        """The sum, over reward ids, of the latest value of each. None if no reward counts."""
-        return math.fsum(self._counted.values()) if self._counted else None
+        # The sum, over reward ids, of the latest value of each. None if no reward counts.
+        self.total: float | None = None
+        self.remainder = 0.0  # With it a correction is exact, and needs no other id's value.
 
     def has(self, reward_id: str | None) -> bool:
         return bool(self._histories.get(reward_id))
@@ -78,17 +78,19 @@ class SlotRewards:
                 return RewardUpdate("duplicate", None)
             self.add(reward)  # A report from between the two may yet be replayed.
             return RewardUpdate("duplicate", reward)
-        before = self.total
-        self.add(reward)
-        if late:
-            return RewardUpdate("late", reward)
-        return RewardUpdate("recorded", reward, self.total, before)
+        return self.add(reward)
 
-    def add(self, reward: Reward) -> None:
+    def add(self, reward: Reward) -> RewardUpdate:
         history = self._histories[reward.reward_id]
         insort(history, reward, key=_ARRIVAL)
-        if not reward.late:
-            self._counted[reward.reward_id] = history[-1].value
+        if reward.late:
+            return RewardUpdate("late", reward)
+        before, replaced = self.total, self._counted.get(reward.reward_id)
+        value = self._counted[reward.reward_id] = history[-1].value
+        terms = [before or 0, self.remainder, value, -(replaced or 0)]
+        self.total = math.fsum(terms)
+        self.remainder = math.fsum([*terms, -self.total])
+        return RewardUpdate("recorded", reward, self.total, before, self.remainder, replaced)
 
 
 class DecisionRewards:
@@ -100,12 +102,14 @@ class DecisionRewards:
         decided_at: float,
         arms: Sequence[str],
         logged: Iterable[tuple[int, Reward]] = (),
+        subject: str | None = None,
     ) -> None:
         """`arms` are those that it showed. `logged` are pairs of a slot and a reward."""
         self.decision_id, self.decided_at, self.arms = decision_id, decided_at, arms
         self.slots = [SlotRewards(decided_at) for _ in arms]
         for slot, reward in logged:
             self.slots[slot].add(reward)
+        self.subject, self.is_rewarded = subject, self.total is not None
 
     @property
     def total(self) -> float | None:

@@ -15,7 +15,7 @@ from belated.domain.requests import MOST_SLOTS
 from belated.domain.validation import Input
 
 _MODEL_SETTINGS = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
-_CLOCK_TOLERANCE_SECONDS = 300
+CLOCK_TOLERANCE_SECONDS = 300
 
 
 class Control(Input):
@@ -97,7 +97,7 @@ class Settings(Input):
         """It never moves back, so one in the future would make recent silence look final."""
         if self.replay:
             return complete_through
-        if complete_through > clock + _CLOCK_TOLERANCE_SECONDS:
+        if complete_through > clock + CLOCK_TOLERANCE_SECONDS:
             raise InvalidInput("complete_through: is in the future. Check its time zone")
         return min(complete_through, clock)
 

@@ -1,19 +1,28 @@
 """Finds the decision and the slot that a reward belongs to, and adds it to their total."""
 
+import math
+from bisect import bisect_right, insort
 from collections import defaultdict
+from operator import attrgetter
 from typing import NamedTuple
 
 from belated.domain.errors import InvalidInput
 from belated.domain.requests import RewardRequest
 from belated.domain.rewards import DecisionRewards, RewardUpdate, is_late
-from belated.domain.settings import Settings
+from belated.domain.settings import CLOCK_TOLERANCE_SECONDS, Settings
+
+_CLOCK_SKEW_SECONDS = 2  # by which a caller's clock may well be behind the server's
+_DECIDED_AT = attrgetter("decided_at")
+
+_Slot = tuple[DecisionRewards, int]
 
 
 class Credit(NamedTuple):
-    decision_id: str
+    decision: DecisionRewards
     slot: int
     update: RewardUpdate
     is_first: bool  # whether it is the first of the decision's rewards to count
+    is_new_id: bool  # for this slot
     activates: bool  # A reward that counts shows that a deferred decision was seen.
 
 
@@ -23,69 +32,100 @@ class RewardCandidates:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.by_id: dict[str, DecisionRewards] = {}
-        self.unseen: set[str] = set()  # deferred, and not yet activated
-        self._by_subject: dict[str, list[DecisionRewards]] = defaultdict(list)
+        self._unseen: set[str] = set()  # deferred, and not yet activated
+        # By subject and arm, with None for any arm. The oldest come first.
+        self._shown: dict[tuple[str, str | None], list[DecisionRewards]] = defaultdict(list)
+        # By subject and reward id: the first slot that it was credited to, for each arm.
+        self._credited: dict[tuple[str, str], dict[str, _Slot]] = defaultdict(dict)
 
-    def add(self, decision: DecisionRewards, subject: str | None, *, seen: bool) -> None:
-        """In the order of the log."""
+    def add(self, decision: DecisionRewards, *, seen: bool) -> None:
         self.by_id[decision.decision_id] = decision
-        if subject:
-            self._by_subject[subject].append(decision)
-        if not seen:
-            self.unseen.add(decision.decision_id)
+        self._unseen.add(decision.decision_id)
+        if seen:
+            self.activate(decision.decision_id)
+
+    def activate(self, decision_id: str) -> bool:
+        """Returns whether it was unseen."""
+        if decision_id not in self._unseen:
+            return False
+        self._unseen.remove(decision_id)
+        if subject := (decision := self.by_id[decision_id]).subject:
+            for arm in (None, *decision.arms):
+                insort(self._shown[subject, arm], decision, key=_DECIDED_AT)
+        return True
+
+    def note_credit(self, decision: DecisionRewards, slot: int, reward_id: str | None) -> None:
+        if decision.subject and reward_id:
+            by_arm = self._credited[decision.subject, reward_id]
+            by_arm.setdefault(decision.arms[slot], (decision, slot))
 
     def credit(self, request: RewardRequest, clock: float) -> Credit | None:
         """None if it belongs to none of these decisions."""
         if not (found := self.find(request, clock)):
             return None
         decision, slot = found
-        had_total = decision.total is not None
+        is_new_id = not decision.slots[slot].has(request.reward_id)
         update = decision.slots[slot].report(request, self._settings, clock)
+        self.note_credit(decision, slot, request.reward_id)
         counts = update.total is not None
-        if activates := counts and decision.decision_id in self.unseen:
-            self.unseen.remove(decision.decision_id)
-        return Credit(decision.decision_id, slot, update, counts and not had_total, activates)
+        is_first = counts and not decision.is_rewarded
+        decision.is_rewarded |= counts
+        activates = counts and self.activate(decision.decision_id)
+        return Credit(decision, slot, update, is_first, is_new_id, activates)
 
-    def find(self, request: RewardRequest, clock: float) -> tuple[DecisionRewards, int] | None:
+    def find(self, request: RewardRequest, clock: float) -> _Slot | None:
         """The decision and its slot. It changes nothing, so it also serves to check a request."""
         if request.subject:
             return self._find_by_subject(request.subject, request, clock)
         if not (decision := self.by_id.get(request.decision_id or "")):
             return None
-        self._settings.arrival_time(request.timestamp, clock)
+        occurred_at = self._occurred_at(request, clock)
+        # A decision from a clock that ran ahead must still take its rewards.
+        earliest = decision.decided_at if self._settings.replay else min(decision.decided_at, clock)
+        if request.occurred_at is not None and occurred_at < earliest - CLOCK_TOLERANCE_SECONDS:
+            raise InvalidInput(
+                f"occurred_at: is {earliest - occurred_at:,.0f} s before its decision. "
+                "Check its time zone, and send the time of day as well as the date"
+            )
         return decision, decision.slot_of(request.arm)
 
-    def _find_by_subject(
-        self, subject: str, request: RewardRequest, clock: float
-    ) -> tuple[DecisionRewards, int] | None:
+    def _find_by_subject(self, subject: str, request: RewardRequest, clock: float) -> _Slot | None:
+        occurred_at = self._occurred_at(request, clock)
+        credited = self._credited.get((subject, request.reward_id or ""), {})
+        if request.arm in credited:
+            return credited[request.arm]
+        if credited and not request.arm:
+            if len(credited) > 1:
+                raise InvalidInput("arm: required, because this reward_id has paid for several")
+            return next(iter(credited.values()))
+        shown = self._shown.get((subject, request.arm), [])
+        for until in latest_decision_times(request, self._settings, clock):
+            if count := bisect_right(shown, until, key=_DECIDED_AT):
+                last = shown[count - 1]
+                if not is_late(last.decided_at, occurred_at, self._settings.reward_window_seconds):
+                    return last, last.slot_of(request.arm)
+        return None
+
+    def _occurred_at(self, request: RewardRequest, clock: float) -> float:
         arrival = self._settings.arrival_time(request.timestamp, clock)
-        seen = [
-            each
-            for each in self._by_subject.get(subject, ())
-            if each.decision_id not in self.unseen and request.arm in (None, *each.arms)
-        ]
-        if request.reward_id and (earlier := _credited_before(seen, request)):
-            return earlier
-        occurred_at = arrival if request.occurred_at is None else request.occurred_at
+        if request.occurred_at is None:
+            return arrival
+        if request.occurred_at > arrival + CLOCK_TOLERANCE_SECONDS:
+            raise InvalidInput(
+                f"occurred_at: is {request.occurred_at - arrival:,.0f} s in the future. "
+                "Check its time zone"
+            )
+        return request.occurred_at
+
+
+def latest_decision_times(
+    request: RewardRequest, settings: Settings, clock: float
+) -> tuple[float, float]:
+    """A subject's reward goes to its last decision up to the first time, or else to the second."""
+    if (time := request.occurred_at) is None:
         # What is happening now follows every decision, even one from a host whose clock is ahead.
-        is_now = request.occurred_at is None and not self._settings.replay
-        before = [each for each in seen if is_now or each.decided_at <= occurred_at]
-        last = max(reversed(before), key=lambda each: each.decided_at, default=None)
-        if not last or is_late(last.decided_at, occurred_at, self._settings.reward_window_seconds):
-            return None
-        return last, last.slot_of(request.arm)
-
-
-def _credited_before(
-    decisions: list[DecisionRewards], request: RewardRequest
-) -> tuple[DecisionRewards, int] | None:
-    """Where this `reward_id` went the first time."""
-    found = [
-        (decision, slot)
-        for decision in decisions
-        for slot, rewards in enumerate(decision.slots)
-        if rewards.has(request.reward_id) and request.arm in (None, decision.arms[slot])
-    ]
-    if len({decision.arms[slot] for decision, slot in found}) > 1:
-        raise InvalidInput("arm: required, because this reward_id has paid for several")
-    return found[0] if found else None
+        time = (request.timestamp or 0.0) if settings.replay else math.inf
+        return time, time
+    if time.is_integer():  # A time in whole seconds stands for any moment of that second.
+        time = math.nextafter(time + 1, 0)
+    return time, time if settings.replay else time + _CLOCK_SKEW_SECONDS

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from belated.domain.arms import arms_to_json
 from belated.domain.decisions import Decision, logged_options
 from belated.domain.settings import Settings
 from belated.engine.draw import Slate, draw, new_slate
@@ -58,12 +59,14 @@ def _groups(
 def _decision(
     decision_id: str, valid: ValidRequest, slate: Slate, settings: Settings, snapshot: Snapshot
 ) -> Decision:
+    sent = valid.request.arms or {}
     return Decision(
         **logged_options(valid.request),
         id=decision_id,
         decided_at=valid.time,
         context=valid.context_json,
         arms=valid.arms_json,
+        sent_arms=None if sent is valid.arms or sent == valid.arms else arms_to_json(sent),
         arm=slate.shown[0]["arm"],
         probability=slate.shown[0]["probability"],
         model_version=snapshot.version,

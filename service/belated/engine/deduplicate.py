@@ -4,12 +4,14 @@ from collections import defaultdict
 
 import orjson
 
-from belated.domain.arms import arms_to_json
+from belated.domain.arms import arms_to_json, offered
 from belated.domain.decisions import Answer, Decision, canonical_json, fingerprint, logged_options
 from belated.domain.errors import Conflict
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
 from belated.domain.validation import echo
+
+STICKY_DECISIONS = 100  # Only this many of a subject's latest decisions can stick.
 
 
 class PastDecisions:
@@ -25,8 +27,9 @@ class PastDecisions:
             return earlier
         if new.subject and settings.sticky_seconds:
             of_subject = self.by_subject[new.bandit, new.subject]
-            if earlier := _sticky(of_subject, new, settings):
-                return earlier
+            for old in reversed(of_subject[-STICKY_DECISIONS:]):
+                if sticks(old.decided_at, len(old.slots or ()), old.shown_arms, new, settings):
+                    return old
             of_subject.append(new)
         self.by_id[new.id] = new
         return new
@@ -45,18 +48,16 @@ def answer(request: DecideRequest, stored: Decision, new: Decision | None = None
             f"decision_id: '{echo(stored.id)}' was used for a different request. "
             "Repeat that request exactly, or use a new id"
         )
-    return stored.answer()
+    return stored.answer(request.top)
 
 
-def _sticky(earlier: list[Decision], new: Decision, settings: Settings) -> Decision | None:
-    on_offer = {ranked["arm"] for ranked in new.ranking}
-    for decision in reversed(earlier):
-        age = new.decided_at - decision.decided_at
-        is_recent = age < (settings.sticky_seconds or 0) and (age >= 0 or not settings.replay)
-        fits = len(decision.slots or ()) == len(new.slots or ())
-        if is_recent and fits and on_offer.issuperset(decision.shown_arms):
-            return decision
-    return None
+def sticks(
+    decided_at: float, slots: int, shown: list[str], new: Decision, settings: Settings
+) -> bool:
+    """Whether a subject's decision, given by its time, `slots` and arms, stands for `new`."""
+    age = new.decided_at - decided_at
+    is_recent = age < (settings.sticky_seconds or 0) and (age >= 0 or not settings.replay)
+    return is_recent and slots == len(new.slots or ()) and offered(new.arms).keys() >= set(shown)
 
 
 def _was_made_for(stored: Decision, request: DecideRequest) -> bool:
@@ -66,7 +67,8 @@ def _was_made_for(stored: Decision, request: DecideRequest) -> bool:
         return False
     try:
         context = canonical_json(request.context or {})
-        arms = arms_to_json(request.arms) if request.arms else stored.arms
+        arms = arms_to_json(request.arms or {})
     except orjson.JSONEncodeError:
         return False
-    return fingerprint(context, arms, None) == fingerprint(stored.context, stored.arms, None)
+    sent = "[]" if stored.default_arms else stored.sent_arms or stored.arms
+    return fingerprint(context, arms, None) == fingerprint(stored.context, sent, None)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from belated.domain.arms import Arms, arms_to_json
+from belated.domain.arms import Arms, arms_to_json, with_defaults
 from belated.domain.decisions import canonical_json
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
@@ -35,7 +35,7 @@ class RequestValidator:
 
     def validate(self, request: DecideRequest, settings: Settings, clock: float) -> ValidRequest:
         time = settings.arrival_time(request.timestamp, clock)
-        arms = request.arms or settings.arms
+        arms = with_defaults(request.arms, settings.arms)
         if not arms:
             raise InvalidInput("arms: list them here, or in the bandit's settings")
         if (slots := request.slots or 1) > len(arms):
@@ -45,7 +45,7 @@ class RequestValidator:
         if isinstance(settings.policy, Neural):
             settings.policy.check_size(context.size + features.widest(), len(arms))
         context_json, arms_json = canonical_json(request.context or {}), arms_to_json(arms)
-        # The settings' arms are logged with every decision, so a small batch could be vast.
+        # The settings' arms are read for every decision, so a small batch could be vast.
         self._arm_bytes += len(arms_json)
         enforce(8 * self._limits.max_body_bytes, self._arm_bytes, "arms", "bytes in one call")
         return ValidRequest(request, time, context, arms, features, context_json, arms_json)

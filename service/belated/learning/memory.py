@@ -89,7 +89,8 @@ class Memory:
 
     def add_decision(self, decision: Decided) -> Thinning | None:
         self.newest = max(self.newest, decision.number)
-        if self.missing_reward is not None:
+        # A late reward that now fits the window can come before its decision's activation.
+        if self.missing_reward is not None and decision.number not in self._rows:
             self._append(decision)
         return self._thin_if_full()
 

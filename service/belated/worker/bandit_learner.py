@@ -18,7 +18,8 @@ from belated.models.snapshot import Snapshot
 from belated.snapshots.archive import UnreadableArchive, footprint, pack, unpack
 from belated.snapshots.transport import Transport
 from belated.store.db.database import Database
-from belated.store.log import events
+from belated.store.log import events, recount
+from belated.store.log.left_out import PeriodFilter
 from belated.store.state import bandits, checkpoints, damage, leases
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.leases import Lease
@@ -62,8 +63,10 @@ class BanditLearner:
         fresh = LearnerState(0, bandit.model_since, Learner.start(bandit.settings))
         self._state = self._restore() or fresh
         self._saved_position = 0
+        # A rebuild first judges the rewards that were logged before it by the present window.
+        self._recounted = 0 if self._state is fresh else self.model_since
         self._learned_position = self._state.position
-        self._sync_is_waiting = False  # by a sync
+        self._sync_is_waiting = False
         self._defer_until = 0.0
         self._erased_at = bandit.erased_at
 
@@ -114,6 +117,11 @@ class BanditLearner:
     def advance(self, bandit: StoredBandit) -> None:
         """Reads towards `bandit.head` for one turn, and learns what it read."""
         self._erased_at = bandit.erased_at
+        deadline = time.monotonic() + _READING_SECONDS
+        while self._recounted < self.model_since:
+            self._recounted = recount.recount_a_step(self._database, bandit, self._recounted)
+            if time.monotonic() > deadline:
+                return
         self._read(bandit)
         if not bandit.settings.replay:
             self._learn(may_defer=not self._sync_is_waiting)
@@ -159,30 +167,30 @@ class BanditLearner:
             self._database.read() as connection,
             closing(events.read(connection, bandit, state.position, bandit.head)) as entries,
         ):
+            periods = PeriodFilter(connection, bandit)
             for position, its_events in entries:
                 if its_events is None:
                     damage.record(self._database, bandit.id, "log_row", position, "it is malformed")
                 state.position = position
                 for event in its_events or ():
-                    self._observe(event, bandit)
+                    if kept := periods.apply(position, event):
+                        self._observe(kept, bandit)
                 if time.monotonic() > deadline:
                     return
             state.position = bandit.head
 
     def _observe(self, event: Event, bandit: StoredBandit) -> None:
-        if self._state.learner and self._should_learn_from(event, bandit.left_out):
+        if self._state.learner and self._is_sampled(event):
             self._state.learner.observe(event)
         self._sync_is_waiting |= isinstance(event, Synced)
         if bandit.settings.replay and isinstance(event, Synced | Erased):
             self._learn()
 
-    def _should_learn_from(self, event: Event, left_out: list[list[float]]) -> bool:
+    def _is_sampled(self, event: Event) -> bool:
         if not isinstance(event, Decided | Rewarded):
             return True
         decision = event if isinstance(event, Decided) else event.decision
-        return self._state.sample.takes(decision.number) and not any(
-            start <= decision.time < end or start <= event.time < end for start, end in left_out
-        )
+        return self._state.sample.takes(decision.number)
 
     def _learn(self, may_defer: bool = False) -> None:
         state, stats, began = self._state, self._publisher.stats, time.monotonic()

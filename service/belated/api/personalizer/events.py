@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
@@ -11,7 +12,8 @@ from belated.domain.errors import BelatedError, Conflict, Damaged, InvalidInput
 from belated.domain.fields import JsonObject
 from belated.domain.requests import Activation, DecideRequest, RewardBatch, RewardRequest
 from belated.serving.service import Service
-from belated.store.log import decisions, subjects
+from belated.store.log import decisions, early_reports, subjects
+from belated.store.log.early_reports import Rewards
 
 _LONGEST_READABLE_ID = 256
 
@@ -28,7 +30,9 @@ class Events:
             arms=_arms(event.without(event.excluded_actions or ())),
             defer=bool(event.defer_activation),
         )
-        return await self._decide(request, size)
+        answer = await self._decide(request, size)
+        await self._apply_early_reports(event_id, is_multi_slot=False)
+        return answer
 
     async def rank_slots(self, event_id: str, event: MultiSlotRank, size: int) -> list[str]:
         """The action for each slot."""
@@ -51,45 +55,76 @@ class Events:
             shown.append((await self._decide(request, size))["arm"])
         if not event.defer_activation:
             await self._activate([self._id(event_id, slot.id) for slot in event.slots])
+        await self._apply_early_reports(event_id, is_multi_slot=True)
         return shown
 
     async def reward(self, event_id: str, value: float) -> None:
-        await self._reward([(self._id(event_id), value)])
+        await self._report(event_id, [(self._id(event_id), value)], is_multi_slot=False)
 
     async def reward_slots(self, event_id: str, values: Iterable[tuple[str, float]]) -> None:
-        if await self._reward((self._id(event_id, slot), value) for slot, value in values):
-            # A reward activates its own slot. The others were seen too, and must not go unlearned.
-            await self.activate_slots(event_id)
+        if rewards := [(self._id(event_id, slot), value) for slot, value in values]:
+            await self._report(event_id, rewards, is_multi_slot=True)
 
     async def activate(self, event_id: str) -> None:
-        if stored := await self._stored(self._id(event_id)):
-            await self._activate([stored.id])
+        await self._report(event_id, [], is_multi_slot=False)
 
     async def activate_slots(self, event_id: str) -> None:
-        unseen = await self._service.database.reading(
-            lambda db: subjects.unseen_ids(db, self._id(event_id), self._bandit)
+        await self._report(event_id, [], is_multi_slot=True)
+
+    async def _report(self, event_id: str, rewards: Rewards, is_multi_slot: bool) -> None:
+        """One that comes before its event is kept, since the answer cannot say that it failed."""
+        if (early := await self._apply(event_id, rewards, is_multi_slot)) is not None:
+            event = self._id(event_id)
+            await self._service.database.writing(lambda db: early_reports.add(db, event, early))
+            # The event may have been ranked meanwhile, and have found nothing kept.
+            await self._apply_early_reports(event_id, is_multi_slot)
+
+    async def _apply_early_reports(self, event_id: str, is_multi_slot: bool) -> None:
+        event, database = self._id(event_id), self._service.database
+        kept = await database.reading(lambda db: early_reports.of_event(db, event))
+        # The latest value of each counts, so they are applied as one.
+        rewards = list(dict(chain.from_iterable(kept.values())).items())
+        if kept and await self._apply(event_id, rewards, is_multi_slot) != rewards:
+            await database.writing(lambda db: early_reports.remove(db, event, max(kept)))
+
+    async def _apply(self, event_id: str, rewards: Rewards, is_multi_slot: bool) -> Rewards | None:
+        """With no rewards, it activates. Returns the part that came too early, if any."""
+        statuses = await self._reward(rewards) if rewards else []
+        # A reward activates its own slot. The others were seen too, and must not go unlearned.
+        if not rewards or (is_multi_slot and {"recorded", "duplicate"} & set(statuses)):
+            if not (ids := await self._decision_ids(event_id, is_multi_slot)):
+                return []
+            await self._activate(ids)
+        pairs = zip(rewards, statuses, strict=True)
+        return [reward for reward, status in pairs if status == "unknown_decision"] or None
+
+    async def _decision_ids(self, event_id: str, is_multi_slot: bool) -> list[str]:
+        event = self._id(event_id)
+        if not is_multi_slot:
+            return [event] if await self._stored(event) else []
+        return await self._service.database.reading(
+            lambda db: subjects.ids_in_bandit(db, event, self._bandit)
         )
-        await self._activate(unseen)
 
     async def _decide(self, request: DecideRequest, size: int) -> Answer:
         [outcome] = await self._service.decisions.decide([request], size)
         if isinstance(outcome, Conflict):
             stored = await self._stored(request.decision_id or "")
             if stored and stored.arm in (request.arms or ()):
-                return stored.answer()
+                return stored.answer(None)
             raise Conflict("eventId: was given an action that is not on offer now. Use a new id")
         if isinstance(outcome, BelatedError):
             raise outcome
         return outcome
 
-    async def _reward(self, values: Iterable[tuple[str, float]]) -> bool:
-        """Whether any counts. They have no reward id, so one that is sent again adds nothing."""
+    async def _reward(self, values: Rewards) -> list[str]:
+        """Their statuses. They have no reward id, so one that is sent again adds nothing."""
         rewards = [
             RewardRequest(bandit=self._bandit, decision_id=decision_id, reward=value)
             for decision_id, value in values
         ]
         receipts = await self._service.rewards.record(RewardBatch(rewards=rewards))
-        return any(receipt.status in ("recorded", "duplicate") for receipt in receipts)
+        return [receipt.status for receipt in receipts]
 
     async def _activate(self, decision_ids: list[str]) -> None:
         for status in await self._service.rewards.activate(decision_ids, Activation()):

@@ -117,7 +117,7 @@ def _record(connection: Connection, decision_id: str) -> DecisionRecord:
     ]
     totals = DecisionRewards(decision_id, decision.decided_at, arms, logged)
     return {
-        **decision.answer(),
+        **decision.answer(decision.top),
         "bandit": decision.bandit,
         "subject": decision.subject,
         "decided_at": decision.decided_at,

@@ -24,11 +24,13 @@ _ORDER = {"decision_id": "example-1", "reward": 45.9, "reward_id": "order-7"}
 class Receipt(TypedDict):
     status: Status
     decision_id: NotRequired[str]  # the one that a subject's reward was credited to
+    replaced: NotRequired[float]  # the value that this reward_id had before
 
 
 class ItemReceipt(TypedDict):
     decision_id: str | None
     status: rewards.Outcome
+    replaced: NotRequired[float]
 
 
 class Receipts(TypedDict):
@@ -46,11 +48,11 @@ async def reward(request: Request) -> Response:
     """Records a reward. A decision's total is the sum of the latest value of each `reward_id`."""
     async with received(request, partial(parse, RewardRequest)) as (report, _):
         call = RewardBatch(rewards=[report])
-        [(decision_id, status)] = await service_of(request).rewards.record(call)
+        [(decision_id, status, replaced)] = await service_of(request).rewards.record(call)
     if status == "unknown_decision":
         raise unknown_decision(decision_id or "")
     credited = {"decision_id": decision_id} if report.subject and decision_id else {}
-    return respond({"status": status, **credited})
+    return respond({"status": status, **credited, **_replaced(replaced)})
 
 
 @router.post(
@@ -62,7 +64,15 @@ async def reward_batch(request: Request) -> Response:
     """Records rewards in order. An unknown decision id spoils nothing else."""
     async with received(request, _read_batch) as (batch, _):
         receipts = await service_of(request).rewards.record(batch)
-    return respond({"results": [receipt._asdict() for receipt in receipts]})
+    results = [
+        {"decision_id": decision_id, "status": status, **_replaced(replaced)}
+        for decision_id, status, replaced in receipts
+    ]
+    return respond({"results": results})
+
+
+def _replaced(value: float | None) -> dict[str, float]:
+    return {} if value is None else {"replaced": value}
 
 
 def _read_batch(batch: Any, limits: Limits) -> RewardBatch:

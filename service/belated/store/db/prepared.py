@@ -46,6 +46,17 @@ class BulkInsert:
                 copy.write_row(row)
 
 
+def select_for_each(
+    connection: Connection, columns: Sequence[str], rows: Sequence[tuple[Any, ...]], query: str
+) -> Sequence[Any]:
+    """Many lookups in one round trip. The query reads the rows as the table `wanted`."""
+    if not rows:
+        return []
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
+    statement = Prepared(f"WITH wanted ({', '.join(columns)}) AS (VALUES {values}) {query}")
+    return statement.run(connection, tuple(value for row in rows for value in row))
+
+
 @contextmanager
 def _driver(connection: Connection) -> Iterator[Any]:
     """The connection beneath, with errors as SQLAlchemy would raise them."""

@@ -12,6 +12,7 @@ from sqlalchemy import (
     ColumnElement,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -19,6 +20,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    select,
     text,
 )
 
@@ -73,6 +75,8 @@ decisions = Table(
     Column("decided_at", Double, nullable=False),
     Column("context", Text, nullable=False),
     Column("arms", Text, nullable=False),
+    # If set, `arms` is as it was sent, and the settings of this revision complete it.
+    Column("arms_revision", BigInteger),
     Column("default_arms", Boolean, nullable=False),
     Column("top", Integer),
     Column("timestamp", Double),
@@ -109,6 +113,7 @@ decisions = Table(
     Index("one_decision_per_id", "id", unique=True),
 )
 
+_OF_A_SLOT = "bandit_id", "decision_position", "late", "slot"
 rewards = Table(
     "rewards",
     metadata,
@@ -122,7 +127,37 @@ rewards = Table(
     Column("late", Boolean, nullable=False),
     Column("total", Double),  # the slot's total after this reward; null if it did not count
     Column("previous_total", Double),  # null if no reward counted before this one
-    Index("rewards_of_a_decision", "bandit_id", "decision_position", "position"),
+    Column("remainder", Double, nullable=False, server_default="0"),  # what `total` rounds off
+    Index("rewards_of_a_decision", *_OF_A_SLOT, "position"),
+    Index("rewards_by_id", *_OF_A_SLOT, text("coalesce(reward_id, '')"), "received_at", "position"),
+)
+
+# See store/log/subject_index.py.
+subject_index = Table(
+    "subject_index",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("bandit_id", BigInteger, nullable=False),
+    Column("position", BigInteger, nullable=False),  # of the decision
+    Column("key", BigInteger, nullable=False),
+    Column("arm_key", BigInteger, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("slot", Integer, nullable=False),
+    ForeignKeyConstraint(
+        ["bandit_id", "position"], decisions.c["bandit_id", "position"].values(), ondelete="CASCADE"
+    ),
+    Index("subject_lookup", "key", "arm_key", "time", "position"),
+    Index("subject_index_of_a_decision", "bandit_id", "position"),
+)
+
+# See store/log/early_reports.py.
+early_reports = Table(
+    "early_reports",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("event", Text, nullable=False, index=True),
+    Column("received_at", Double, nullable=False),
+    Column("rewards", Text, nullable=False),
 )
 
 # Markers: the rows of a log that are neither decisions nor rewards, such as a sync or a pause.
@@ -143,6 +178,18 @@ def _names_a_decision(table: Table) -> ColumnElement[bool]:
 
 
 OF_ITS_DECISION, ACTIVATES_IT = _names_a_decision(rewards), _names_a_decision(marks)
+
+# The settings of a decision's `arms_revision`, or null.
+_settings = marks.alias("settings")
+ARM_SETTINGS = (
+    select(_settings.c.detail)
+    .where(_settings.c.bandit_id == decisions.c.bandit_id, _settings.c.kind == "settings")
+    .where(_settings.c.position >= decisions.c.arms_revision)
+    .order_by(_settings.c.position)
+    .limit(1)
+    .correlate(decisions)
+    .label("arm_settings")
+)
 
 checkpoints = Table(
     "checkpoints",

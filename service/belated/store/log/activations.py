@@ -11,6 +11,7 @@ from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.fields import could_be_id
 from belated.domain.requests import Activation
 from belated.store.db.tables import decisions, marks
+from belated.store.log import subject_index
 from belated.store.state import bandits
 from belated.store.state.damage import shown
 
@@ -41,11 +42,15 @@ def append(
 def activate(connection: Connection, decision_id: str, seen_at: float) -> bool:
     """Its bandit must be locked. Returns whether it was unseen."""
     unseen = (decisions.c.id == decision_id) & decisions.c.number.is_(None)
-    query = select(*decisions.c["bandit_id", "position", "arm", "slots"]).where(unseen)
+    query = select(
+        *decisions.c["bandit_id", "position", "arm", "slots", "subject", "decided_at"]
+    ).where(unseen)
     if not (row := connection.execute(query).first()):
         return False
-    count = len(shown(row.arm, None, row.slots))
-    before = bandits.advance(connection, row.bandit_id, rows=1, shown=count)
+    arms = [arm for arm, _ in shown(row.arm, None, row.slots)]
+    entries = subject_index.shown(row.bandit_id, row.position, row.subject, row.decided_at, arms)
+    subject_index.insert(connection, entries)
+    before = bandits.advance(connection, row.bandit_id, rows=1, shown=len(arms))
     connection.execute(
         update(decisions).where(unseen).values(number=before.shown + 1, activated_at=seen_at)
     )

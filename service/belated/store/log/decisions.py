@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -15,29 +15,38 @@ from belated.domain.decisions import Decision, Ranked
 from belated.domain.errors import Damaged, Unavailable
 from belated.domain.fields import could_be_id
 from belated.domain.validation import echo
-from belated.engine.deduplicate import PastDecisions, activates
+from belated.engine.deduplicate import STICKY_DECISIONS, PastDecisions, activates, sticks
 from belated.store.db import tables
-from belated.store.db.prepared import Prepared
+from belated.store.db.prepared import Prepared, select_for_each
 from belated.store.db.tables import decisions
-from belated.store.log import activations
+from belated.store.log import activations, subject_index
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import is_sound_decision, shown
+from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
-_PLAIN_FIELDS = [f.name for f in fields(Decision) if f.name not in ("bandit", "ranking", "slots")]
+_PLAIN_FIELDS = [f.name for f in fields(Decision) if f.name in decisions.c]
+_PLAIN_FIELDS = [name for name in _PLAIN_FIELDS if name not in ("arms", "ranking", "slots")]
 _PLAIN_VALUES = attrgetter(*_PLAIN_FIELDS)
 COLUMNS = ["bandit_id", "position", "number", "estimate", "explored", "ranking", "slots"]
-COLUMNS += _PLAIN_FIELDS
+COLUMNS += ["arms", "arms_revision", *_PLAIN_FIELDS]
 _INSERT = Prepared.insert(decisions, COLUMNS)
 _AS_A_ROW = itemgetter("arm", "probability", "estimate")
-WHOLE = select(decisions, *tables.bandits.c["name", "deleted"]).join(tables.bandits)
+WHOLE = select(decisions, tables.ARM_SETTINGS, *tables.bandits.c["name", "deleted"]).join(
+    tables.bandits
+)
 _BY_IDS = WHOLE.where(decisions.c.id.in_(bindparam("ids", expanding=True)))
-_RECENT_OF_SUBJECTS = WHOLE.where(
-    decisions.c.subject.in_(bindparam("subjects", expanding=True)),
-    decisions.c.bandit_id == bindparam("bandit"),
-    decisions.c.decided_at > bindparam("since"),
-    decisions.c.probability > 0,  # One that was imported with none would make a poor answer.
-).order_by(*decisions.c["decided_at", "position"])
+# One that was imported with no probability would make a poor answer.
+_RECENT_OF_SUBJECTS = f"""
+    SELECT wanted.proposal, id, decided_at, arm, slots FROM wanted
+    JOIN decisions ON decisions.subject = wanted.subject AND decisions.bandit_id = wanted.bandit_id
+    AND probability > 0 AND decided_at >= coalesce((
+        SELECT decided_at FROM decisions
+        WHERE subject = wanted.subject AND bandit_id = wanted.bandit_id
+            AND decided_at > wanted.since
+        ORDER BY decided_at DESC LIMIT 1 OFFSET {STICKY_DECISIONS - 1}
+    ), wanted.since)
+    ORDER BY decided_at, position
+"""
 _BYTES_OF_A_RANK = 64
 
 
@@ -61,10 +70,15 @@ class Proposal:
         return bool(self.decision.subject and self.bandit.settings.sticky_seconds)
 
     @property
+    def sticks_since(self) -> float:
+        return self.decision.decided_at - (self.bandit.settings.sticky_seconds or 0)
+
+    @property
     def size(self) -> int:
         """Roughly, in bytes."""
         decision = self.decision
-        return len(decision.context) + len(decision.arms) + _BYTES_OF_A_RANK * len(decision.ranking)
+        arms = decision.sent_arms or decision.arms
+        return len(decision.context) + len(arms) + _BYTES_OF_A_RANK * len(decision.ranking)
 
 
 StoredDecision = Decision | Outdated | Damaged
@@ -99,14 +113,17 @@ def find(connection: Connection, decision_id: str) -> Decision | Damaged | None:
 
 def _deduplicate(connection: Connection, proposals: Sequence[Proposal]) -> list[StoredDecision]:
     current = bandits.lock(connection, {proposal.bandit.id for proposal in proposals})
-    past, unusable = _recent_of_subjects(connection, proposals), dict[str, StoredDecision]()
-    given = [proposal.decision.id for proposal in proposals if not proposal.has_new_id]
-    for row in connection.execute(_BY_IDS, {"ids": given}):
+    past, unusable = PastDecisions(), dict[str, StoredDecision]()
+    sticky = _sticky_ids(connection, [each for each in proposals if each.is_sticky])
+    ids = [*sticky, *(proposal.decision.id for proposal in proposals if not proposal.has_new_id)]
+    for row in connection.execute(_BY_IDS, {"ids": ids}) if ids else ():
         # The id of a deleted bandit's decision is free again only once that has been purged.
         if isinstance(found := Outdated() if row.deleted else from_row(row), Decision):
             past.by_id[row.id] = found
         else:
             unusable[row.id] = found
+    for decision in filter(None, map(past.by_id.get, sticky)):
+        past.by_subject[decision.bandit, decision.subject or ""].append(decision)
 
     def deduplicate(proposal: Proposal) -> StoredDecision:
         bandit, new = current.get(proposal.bandit.id), proposal.decision
@@ -117,21 +134,21 @@ def _deduplicate(connection: Connection, proposals: Sequence[Proposal]) -> list[
     return list(map(deduplicate, proposals))
 
 
-def _recent_of_subjects(connection: Connection, proposals: Sequence[Proposal]) -> PastDecisions:
-    """The decisions that may still stick."""
-    sticky: dict[tuple[int, float], list[Decision]] = defaultdict(list)
-    for proposal in proposals:
-        if proposal.is_sticky:
-            seconds = proposal.bandit.settings.sticky_seconds or 0
-            sticky[proposal.bandit.id, seconds].append(proposal.decision)
-    past = PastDecisions()
-    for (bandit_id, seconds), batch in sticky.items():
-        since = min(decision.decided_at for decision in batch) - seconds
-        wanted = {"bandit": bandit_id, "subjects": [each.subject for each in batch], "since": since}
-        for row in connection.execute(_RECENT_OF_SUBJECTS, wanted):
-            if isinstance(decision := from_row(row), Decision):
-                past.by_subject[row.name, row.subject].append(decision)
-    return past
+def _sticky_ids(connection: Connection, proposals: Sequence[Proposal]) -> list[str]:
+    """Of the decisions that stick for any of these, oldest first. Whole rows can be large."""
+    wanted = [
+        (index, each.bandit.id, each.decision.subject, each.sticks_since)
+        for index, each in enumerate(proposals)
+    ]
+    columns, latest = ("proposal", "bandit_id", "subject", "since"), {}
+    for index, decision_id, time, arm, slots in select_for_each(
+        connection, columns, wanted, _RECENT_OF_SUBJECTS
+    ):
+        arms, new = [each for each, _ in shown(arm, None, slots)], proposals[index]
+        count, settings = len(arms) if slots else 0, new.bandit.settings
+        if arms and are_numbers(time) and sticks(time, count, arms, new.decision, settings):
+            latest[index] = time, decision_id
+    return [decision_id for _, decision_id in sorted(set(latest.values()))]
 
 
 def _insert(connection: Connection, bandit_id: int, revision: int, batch: list[Decision]) -> bool:
@@ -142,27 +159,38 @@ def _insert(connection: Connection, bandit_id: int, revision: int, batch: list[D
         return False
     positions, numbers = count(before.head + 1), accumulate(counts, initial=before.shown + 1)
     rows = [
-        as_row(decision, bandit_id, position, None if decision.deferred else number)
+        as_row(decision, bandit_id, position, None if decision.deferred else number, revision)
         for decision, position, number in zip(batch, positions, numbers, strict=False)
     ]
     _INSERT.run_many(connection, rows)
+    entries = (
+        subject_index.shown(bandit_id, position, each.subject, each.decided_at, each.shown_arms)
+        for position, each in enumerate(batch, before.head + 1)
+        if each.subject and not each.deferred
+    )
+    subject_index.insert(connection, chain.from_iterable(entries))
     return True
 
 
-def as_row(decision: Decision, bandit: int, position: int, number: int | None) -> tuple[Any, ...]:
+def as_row(
+    decision: Decision, bandit: int, position: int, number: int | None, revision: int = 0
+) -> tuple[Any, ...]:
     """In the order of `COLUMNS`."""
     choice = _to_json(decision.ranking), _to_json(decision.slots) if decision.slots else None
     place = bandit, position, number
-    return (*place, decision.estimate, decision.explored, *choice, *_PLAIN_VALUES(decision))
+    arms = (decision.sent_arms, revision) if decision.sent_arms else (decision.arms, None)
+    return (*place, decision.estimate, decision.explored, *choice, *arms, *_PLAIN_VALUES(decision))
 
 
 def from_row(row: Row[Any]) -> Decision | Damaged:
-    chosen = shown(row.arm, row.estimate, row.slots)
+    chosen, arms = shown(row.arm, row.estimate, row.slots), full_arms(row.arms, row.arm_settings)
     with suppress(ValueError, TypeError):
-        if is_sound_decision(row.decided_at, chosen, row.context, row.arms):
+        if is_sound_decision(row.decided_at, chosen, row.context, arms):
             return Decision(
                 **{name: getattr(row, name) for name in _PLAIN_FIELDS},
                 bandit=row.name,
+                arms=arms,
+                sent_arms=None if row.arms_revision is None else row.arms,
                 ranking=_from_json(row.ranking),
                 slots=_from_json(row.slots) if row.slots else None,
             )

@@ -17,9 +17,16 @@ from belated.domain.events import (
     Synced,
     decided_events,
 )
-from belated.store.db.tables import ACTIVATES_IT, OF_ITS_DECISION, decisions, marks, rewards
+from belated.store.db.tables import (
+    ACTIVATES_IT,
+    ARM_SETTINGS,
+    OF_ITS_DECISION,
+    decisions,
+    marks,
+    rewards,
+)
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers, is_sound_decision, shown
+from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
 Entry = tuple[int, Sequence[Event] | None]
 
@@ -39,6 +46,7 @@ DECIDED = (
     decisions.c.number,
     func.coalesce(decisions.c.activated_at, decisions.c.decided_at),
     *decisions.c["arm", "context", "arms", "estimate", "slots", "imported_at", "settled"],
+    ARM_SETTINGS,
 )
 _DECISIONS = _span(decisions, *DECIDED).where(~decisions.c.deferred)
 _REWARDS = _span(
@@ -69,8 +77,8 @@ def read(connection: Connection, bandit: StoredBandit, after: int, until: int) -
 
 def showings(decision: Sequence[Any]) -> list[Decided] | None:
     """From the columns `DECIDED`. None if they are damaged."""
-    number, time, arm, context, arms, estimate, slots, imported_at, settled = decision
-    chosen = shown(arm, estimate, slots)
+    number, time, arm, context, arms, estimate, slots, imported_at, settled, settings = decision
+    chosen, arms = shown(arm, estimate, slots), full_arms(arms, settings)
     if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms)):
         return None
     return decided_events(number, time, chosen, context, arms, imported_at is not None, settled)

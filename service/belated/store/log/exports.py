@@ -49,7 +49,7 @@ def pages(
             with connection.execute(some.execution_options(yield_per=64)) as found:
                 for row in found:
                     rows.append(row)
-                    size += len(str(row.context)) + len(str(row.arms))
+                    size += len(str(row.context)) + len(str(row.arms)) + len(row.arm_settings or "")
                     if size > _BYTES_A_PAGE:
                         last = row.position
                         break

@@ -1,17 +1,16 @@
 """Appends past decisions to the log, each followed by its activation and its rewards."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
 from belated.domain.records import Record
-from belated.domain.rewards import SlotRewards
+from belated.domain.rewards import DecisionRewards
 from belated.store.db import tables
 from belated.store.db.prepared import BulkInsert
-from belated.store.log import decisions, rewards
+from belated.store.log import decisions, rewards, subject_index
 from belated.store.state import bandits
 
 _DECISIONS = BulkInsert(
@@ -49,22 +48,28 @@ def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequen
     decision_rows: list[tuple[Any, ...]] = []
     mark_rows: list[tuple[Any, ...]] = []
     reward_rows: list[tuple[Any, ...]] = []
+    entries: list[subject_index.Entry] = []
     head, shown, rewarded, now = bandit.head, bandit.shown, 0, time.time()
     for record in records:
         decision = record.decision
+        subject, decided_at, arms = decision.subject, decision.decided_at, decision.shown_arms
         head = position = head + 1
         number = shown + 1 if record.is_seen else None
         row = decisions.as_row(decision, bandit.id, position, number)
         decision_rows.append((*row, now, record.settled, record.in_lift))
         if number:
             shown += len(decision.shown)
+            entries += subject_index.shown(bandit.id, position, subject, decided_at, arms)
             if decision.deferred:
                 head += 1
                 mark_rows.append((bandit.id, head, position, "activate", now))
         if record.rewards:
-            for values in _reward_rows(record):
+            totals = DecisionRewards(decision.id, decided_at, arms, subject=subject)
+            for slot, reward in record.rewards:
                 head += 1
-                reward_rows.append((bandit.id, head, position, *values))
+                update = totals.slots[slot].add(reward)
+                reward_rows.append((bandit.id, head, *rewards.as_row(position, slot, update)))
+                entries += subject_index.paid(bandit.id, position, totals, slot, reward)
             rewarded += not all(reward.late for _, reward in record.rewards)
 
     counts = head - bandit.head, len(records), shown - bandit.shown, rewarded
@@ -75,14 +80,4 @@ def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequen
         (_REWARDS, reward_rows),
     ):
         statement.run(connection, rows)
-
-
-def _reward_rows(record: Record) -> list[tuple[Any, ...]]:
-    slots: dict[int, SlotRewards] = defaultdict(lambda: SlotRewards(record.decision.decided_at))
-    rows = []
-    for slot, reward in record.rewards:
-        before = slots[slot].total
-        slots[slot].add(reward)
-        totals = (None, None) if reward.late else (slots[slot].total, before)
-        rows.append((slot, *totals, *rewards.own_values(reward)))
-    return rows
+    subject_index.insert(connection, entries)

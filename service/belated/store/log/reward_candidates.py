@@ -1,10 +1,11 @@
-"""Loads the decisions that some rewards may belong to, with the rewards that each has had."""
+"""Resolves rewards: loads the decisions that they may belong to, and what crediting needs of each.
 
-from collections import defaultdict
-from collections.abc import Sequence
+It runs under the write lock, so it reads a few rows for each reward, however many a decision has.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
@@ -12,33 +13,40 @@ from sqlalchemy import Connection, bindparam, select
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.rewards import DecisionRewards, Reward
 from belated.engine.credit import RewardCandidates
+from belated.store.db.prepared import select_for_each
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
+from belated.store.log import subject_index
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, shown
 
-_REWARD_COLUMNS = [rewards.c[f.name] for f in fields(Reward)]
-_DECISION_COLUMNS = decisions.c[
-    "id", "bandit_id", "position", "decided_at", "subject", "number", "arm", "slots"
-]
-_WITH_REWARDS = (
-    select(*_DECISION_COLUMNS, rewards.c.slot, *_REWARD_COLUMNS)
-    .outerjoin_from(decisions, rewards, OF_ITS_DECISION)
-    .order_by(decisions.c.bandit_id, decisions.c.position, rewards.c.position)
-)
 _NAMED = decisions.c.id.in_(bindparam("ids", expanding=True))
 _OWNERS = select(decisions.c.bandit_id).where(_NAMED).distinct()
-_BY_IDS = _WITH_REWARDS.where(_NAMED)
-_HAS_A_REWARD_ID = (
-    select(rewards.c.position)
-    .where(OF_ITS_DECISION, rewards.c.reward_id.in_(bindparam("reward_ids", expanding=True)))
-    .correlate(decisions)
-    .exists()
+_ITS_REWARDS = select(rewards.c.position).where(OF_ITS_DECISION)
+_DECISIONS = select(
+    *decisions.c["id", "bandit_id", "position", "decided_at", "subject", "number", "arm", "slots"],
+    _ITS_REWARDS.exists().label("has_rewards"),
+    _ITS_REWARDS.filter_by(late=False).exists().label("is_rewarded"),
+).where(_NAMED)
+
+_WANTED = "slot_index", "bandit_id", "decision", "slot", "late", "reward_id", "until"
+_LATEST = """
+    SELECT '{kind}', wanted.slot_index, found.position, found.total, found.remainder,
+        found.reward_id, found.value, found.occurred_at, found.received_at, found.late
+    FROM wanted JOIN rewards found ON found.bandit_id = wanted.bandit_id AND found.position = (
+        SELECT position FROM rewards
+        WHERE bandit_id = wanted.bandit_id AND decision_position = wanted.decision
+            AND late = wanted.late AND slot = wanted.slot AND {condition}
+        ORDER BY {order} LIMIT 1
+    )
+"""
+_LATEST_VALUE = _LATEST.format(
+    kind="value",
+    condition="coalesce(reward_id, '') = wanted.reward_id AND received_at <= wanted.until",
+    order="received_at DESC, position DESC",
 )
-_BY_SUBJECTS = _WITH_REWARDS.where(
-    decisions.c.subject.in_(bindparam("subjects", expanding=True)),
-    decisions.c.bandit_id == bindparam("bandit"),
-    (decisions.c.decided_at >= bindparam("since")) | _HAS_A_REWARD_ID,
+_LATEST_TOTAL = _LATEST.format(
+    kind="total", condition="NOT wanted.late AND total IS NOT NULL", order="position DESC"
 )
 
 
@@ -51,60 +59,86 @@ class LockedBandit:
 
 def load(connection: Connection, calls: Sequence[RewardBatch], clock: float) -> list[LockedBandit]:
     """It locks the bandits first, so that two processes never credit one decision at once."""
-    by_subject: dict[str, list[RewardRequest]] = defaultdict(list)
-    for call in calls:
-        for request in call.rewards:
-            if request.subject:
-                by_subject[call.bandit_of(request)].append(request)
-    names = {call.bandit for call in calls if call.bandit} | by_subject.keys()
-    ids = {"ids": list({r.decision_id for call in calls for r in call.rewards if r.decision_id})}
-    owners = [*connection.scalars(_OWNERS, ids), *bandits.ids_of(connection, names)]
-    locked = {
-        bandit.id: LockedBandit(bandit, RewardCandidates(bandit.settings))
-        for bandit in bandits.lock(connection, owners).values()
-    }
-    for each in locked.values():
-        if requests := by_subject.get(each.bandit.name):
-            _add(locked, _of_subjects(connection, each.bandit, requests, clock))
-    _add(locked, connection.execute(_BY_IDS, ids).all())
-    return list(locked.values())
+    by_id = [each for call in calls for each in call.rewards if each.decision_id]
+    by_subject = [(c.bandit_of(each), each) for c in calls for each in c.rewards if each.subject]
+    names = {call.bandit for call in calls if call.bandit} | {name for name, _ in by_subject}
+    ids = list({each.decision_id for each in by_id})
+    owners = [*(connection.scalars(_OWNERS, {"ids": ids}) if ids else ())]
+    locked = bandits.lock(connection, owners + bandits.ids_of(connection, names))
+
+    named = {bandit.name: bandit for bandit in locked.values()}
+    requests = [(named[name], request) for name, request in by_subject if name in named]
+    matches = subject_index.look_up(connection, requests, clock)
+    loader = _Loader(connection, locked.values(), {*ids, *(m.decision_id for m in matches)})
+    for request in by_id:
+        loader.want(request, request.decision_id)
+    for kind, index, decision_id, slot in matches:
+        loader.want(requests[index][1], decision_id, slot, was_credited=kind != "shown")
+    loader.load_rewards()
+    return list(loader.locked.values())
 
 
 def history(connection: Connection, decision_id: str) -> list[tuple[int, Reward]]:
-    """Pairs of a slot and a reward, as they were logged."""
-    return _sound_rewards(connection.execute(_BY_IDS, {"ids": [decision_id]}).all())
+    """All of a decision's rewards that are not damaged, each with its slot, as they were logged."""
+    query = select(rewards.c.slot, *(rewards.c[each.name] for each in fields(Reward)))
+    query = query.join(decisions, OF_ITS_DECISION).where(decisions.c.id == decision_id)
+    rows = connection.execute(query.order_by(rewards.c.position))
+    return [(slot, Reward(*reward)) for slot, *reward in rows if are_numbers(*reward[1:4])]
 
 
-def _of_subjects(
-    connection: Connection, bandit: StoredBandit, requests: list[RewardRequest], clock: float
-) -> Sequence[Any]:
-    times = (
-        next(t for t in (r.occurred_at, r.timestamp, clock) if t is not None) for r in requests
-    )
-    wanted = {
-        "bandit": bandit.id,
-        "subjects": list({request.subject for request in requests}),
-        "reward_ids": list({request.reward_id for request in requests if request.reward_id}),
-        "since": min(times) - bandit.settings.reward_window_seconds,
-    }
-    return connection.execute(_BY_SUBJECTS, wanted).all()
+class _Loader:
+    def __init__(self, connection: Connection, owners: Iterable[StoredBandit], ids: set[Any]):
+        self._connection = connection
+        self.locked = {
+            each.id: LockedBandit(each, RewardCandidates(each.settings)) for each in owners
+        }
+        self._rows: dict[str | None, Any] = {}
+        self._slots: dict[tuple[str, int], int] = {}  # numbers those whose rewards are wanted
+        self._wanted: set[tuple[Any, ...]] = set()
+        rows = connection.execute(_DECISIONS, {"ids": list(ids)}).all() if ids else []
+        for row in sorted(rows, key=lambda row: row.position):
+            arms = [arm for arm, _ in shown(row.arm, None, row.slots)]
+            if (owner := self.locked.get(row.bandit_id)) and arms and are_numbers(row.decided_at):
+                decision = DecisionRewards(row.id, row.decided_at, arms, subject=row.subject)
+                decision.is_rewarded = row.is_rewarded
+                owner.candidates.add(decision, seen=row.number is not None)
+                owner.positions[row.id], self._rows[row.id] = row.position, row
 
+    def want(
+        self,
+        request: RewardRequest,
+        decision_id: str | None,
+        slot: int = 0,
+        was_credited: bool = False,
+    ) -> None:
+        """Notes that the request may go to this slot, or to the one with the arm that it names."""
+        if not ((row := self._rows.get(decision_id)) and row.has_rewards):
+            return
+        candidates = self.locked[row.bandit_id].candidates
+        decision = candidates.by_id[row.id]
+        slot = decision.arms.index(request.arm) if request.arm in decision.arms else slot
+        if was_credited:
+            candidates.note_credit(decision, slot, request.reward_id)
+        place = (
+            self._slots.setdefault((row.id, slot), len(self._slots)),
+            row.bandit_id,
+            row.position,
+        )
+        # Under replay a report may be out of order, and is then compared with the one before it.
+        for until in {math.inf, math.inf if request.timestamp is None else request.timestamp}:
+            for late in (False, True):
+                self._wanted.add((*place, slot, late, request.reward_id or "", until))
 
-def _add(locked: dict[int, LockedBandit], rows: Sequence[Any]) -> None:
-    """A damaged decision is left out."""
-    for decision_id, its_rows in groupby(rows, attrgetter("id")):
-        row, *_ = joined = list(its_rows)
-        owner, arms = locked.get(row.bandit_id), [a for a, _ in shown(row.arm, None, row.slots)]
-        if owner and decision_id not in owner.positions and arms and are_numbers(row.decided_at):
-            logged = [each for each in _sound_rewards(joined) if each[0] in range(len(arms))]
-            decision = DecisionRewards(decision_id, row.decided_at, arms, logged)
-            owner.candidates.add(decision, row.subject, seen=row.number is not None)
-            owner.positions[decision_id] = row.position
-
-
-def _sound_rewards(rows: Sequence[Any]) -> list[tuple[int, Reward]]:
-    return [
-        (row.slot, Reward(*row[-len(_REWARD_COLUMNS) :]))
-        for row in rows
-        if are_numbers(row.value, row.occurred_at, row.received_at)
-    ]
+    def load_rewards(self) -> None:
+        slots = [
+            self.locked[self._rows[decision].bandit_id].candidates.by_id[decision].slots[slot]
+            for decision, slot in self._slots
+        ]
+        query = f"{_LATEST_VALUE} UNION {_LATEST_TOTAL} ORDER BY 1 DESC, 3"
+        for kind, index, _, total, remainder, *reward in select_for_each(
+            self._connection, _WANTED, list(self._wanted), query
+        ):
+            if kind == "value" and are_numbers(*reward[1:4]):
+                slots[index].add(Reward(*reward))
+            elif kind == "total" and are_numbers(total, remainder):
+                slots[index].total, slots[index].remainder = total, remainder

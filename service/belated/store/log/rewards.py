@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
 from operator import attrgetter
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from sqlalchemy import Connection
 
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.requests import RewardBatch, RewardRequest
-from belated.domain.rewards import Reward, Status
+from belated.domain.rewards import Reward, RewardUpdate, Status
 from belated.engine.credit import Credit
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import rewards
-from belated.store.log import activations, reward_candidates
+from belated.store.log import activations, reward_candidates, subject_index
 from belated.store.log.reward_candidates import LockedBandit
 from belated.store.state import bandits
 
@@ -24,15 +24,16 @@ Outcome = Status | Literal["unknown_decision"]
 OUTCOMES = [name for names in get_args(Outcome) for name in get_args(names)]
 
 _OWN_FIELDS = [field.name for field in fields(Reward)]
-own_values = attrgetter(*_OWN_FIELDS)
+_own_values = attrgetter(*_OWN_FIELDS)
 COLUMNS = ["bandit_id", "position", "decision_position", "slot", "total", "previous_total"]
-COLUMNS += _OWN_FIELDS
+COLUMNS += ["remainder", *_OWN_FIELDS]
 _INSERT = Prepared.insert(rewards, COLUMNS)
 
 
 class Receipt(NamedTuple):
     decision_id: str | None
     status: Outcome
+    replaced: float | None = None  # the value that its id had before
 
 
 def append(
@@ -91,7 +92,9 @@ class _Commit:
             if owner and (credit := owner.candidates.credit(request, self._clock)):
                 if credit.update.reward:
                     self._credits[owner.bandit.name].append(credit)
-                return Receipt(credit.decision_id, credit.update.status)
+                return Receipt(
+                    credit.decision.decision_id, credit.update.status, credit.update.replaced
+                )
         status: Outcome = "unattributed" if request.subject else "unknown_decision"
         return Receipt(request.decision_id, status)
 
@@ -107,14 +110,25 @@ class _Commit:
         return self._by_name[name]
 
 
+def as_row(decision_position: int, slot: int, update: RewardUpdate) -> tuple[Any, ...]:
+    """In the order of `COLUMNS`, after the reward's own bandit and position."""
+    totals = update.total, update.previous_total, update.remainder
+    return decision_position, slot, *totals, *_own_values(update.reward)
+
+
 def _insert(connection: Connection, owner: LockedBandit, credits: list[Credit]) -> None:
-    rows = []
-    for decision_id, slot, update, _, activates in credits:
-        if activates and update.reward:
-            activations.activate(connection, decision_id, update.reward.received_at)
-        totals = update.total, update.previous_total
-        rows.append((owner.positions[decision_id], slot, *totals, *own_values(update.reward)))
-    bandit_id, rewarded = owner.bandit.id, sum(credit.is_first for credit in credits)
+    bandit_id, rows, entries = owner.bandit.id, [], []
+    for credit in credits:
+        decision, reward = credit.decision, credit.update.reward
+        assert reward is not None
+        position = owner.positions[decision.decision_id]
+        if credit.activates:
+            activations.activate(connection, decision.decision_id, reward.received_at)
+        if credit.is_new_id:
+            entries += subject_index.paid(bandit_id, position, decision, credit.slot, reward)
+        rows.append(as_row(position, credit.slot, credit.update))
+    rewarded = sum(credit.is_first for credit in credits)
     head = bandits.advance(connection, bandit_id, len(rows), rewarded=rewarded).head
     placed = [(bandit_id, position, *row) for position, row in enumerate(rows, head + 1)]
     _INSERT.run_many(connection, placed)
+    subject_index.insert(connection, entries)

@@ -31,12 +31,10 @@ def decision_ids(connection: Connection, subject: str) -> list[str]:
     return list(connection.scalars(query)) if could_be_id(subject) else []
 
 
-def unseen_ids(connection: Connection, subject: str, bandit: str) -> list[str]:
-    """Of its deferred decisions in one bandit that are yet to be activated."""
+def ids_in_bandit(connection: Connection, subject: str, bandit: str) -> list[str]:
     query = select(decisions.c.id).where(
         decisions.c.subject == subject,
         decisions.c.bandit_id.in_(bandits.ids_of(connection, {bandit})),
-        decisions.c.number.is_(None),
     )
     return list(connection.scalars(query))
 

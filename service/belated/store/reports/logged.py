@@ -13,9 +13,9 @@ from sqlalchemy import Connection, Row, Select, func, select
 from belated.domain.arms import offered
 from belated.domain.decisions import is_complete_distribution
 from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward
-from belated.store.db.tables import decisions, marks, rewards
+from belated.store.db.tables import ARM_SETTINGS, decisions, marks, rewards
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers, is_sound_decision, shown
+from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
 _Rewards = dict[tuple[int, int], list[LoggedReward]]  # by a decision's position and slot
 
@@ -53,7 +53,9 @@ def read(
 
     first, last = positions[-1], positions[0]
     paid = _rewards(connection, bandit.id, first, last)
-    rows = usable.with_only_columns(decisions).where(decisions.c.position.between(first, last))
+    rows = usable.with_only_columns(decisions, ARM_SETTINGS).where(
+        decisions.c.position.between(first, last)
+    )
     has_imports = False
     for row in connection.execute(rows.order_by("position").execution_options(yield_per=128)):
         has_imports |= row.imported_at is not None
@@ -108,18 +110,19 @@ def _rewards(connection: Connection, bandit_id: int, first: int, last: int) -> _
 def _slate(row: Row[Any], paid: _Rewards) -> list[LoggedDecision]:
     """Nothing if it is damaged. Only the policy's first slot has logged probabilities."""
     chosen = shown(row.arm, row.estimate, row.slots)
-    if not is_sound_decision(row.decided_at, chosen, row.context, row.arms):
+    arms_json = full_arms(row.arms, row.arm_settings)
+    if not is_sound_decision(row.decided_at, chosen, row.context, arms_json):
         return []
     try:
         ranking = {arm: float(probability) for arm, probability, _ in orjson.loads(row.ranking)}
-        arms = offered(row.arms)
+        arms = offered(arms_json)
         only_teaches = row.control or (
             row.imported_at is not None and not is_complete_distribution(ranking, arms)
         )
         probabilities = None if only_teaches else [ranking[arm] for arm in arms]
     except (ValueError, TypeError, LookupError):
         return []
-    asked = row.decided_at, row.context, sys.intern(row.arms)
+    asked = row.decided_at, row.context, sys.intern(arms_json)
     return [
         LoggedDecision(*asked, arm, None if slot else probabilities, paid[row.position, slot], slot)
         for slot, (arm, _) in enumerate(chosen)

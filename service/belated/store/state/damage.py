@@ -9,7 +9,7 @@ import orjson
 import structlog
 from sqlalchemy import Connection, func, insert, select
 
-from belated.domain.arms import offered
+from belated.domain.arms import complete_json, offered
 from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.store.db.database import Database
 from belated.store.db.tables import damage
@@ -32,6 +32,14 @@ def shown(arm: Any, estimate: Any, slots: Any) -> list[tuple[str, float | None]]
     except (ValueError, TypeError):
         return []
     return found if all(isinstance(a, str) and are_numbers(e or 0) for a, e in found) else []
+
+
+def full_arms(arms: Any, arm_settings: Any) -> str:
+    """A decision's arms with their features, from its columns. Empty if they are damaged."""
+    try:
+        return complete_json(arms, arm_settings)
+    except (ValueError, TypeError, LookupError):
+        return ""
 
 
 def is_sound_decision(

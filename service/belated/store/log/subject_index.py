@@ -1,0 +1,93 @@
+"""Finds a subject's decision for a reward in a few index lookups, however long its history.
+
+A decision that was seen has an entry for each arm that it showed, and one for any arm. A reward id
+has an entry for each slot that it was credited to. Keys are digests, since a subject and an arm
+together can be too long for an index of PostgreSQL. Entries are deleted with their decision.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection
+
+from belated.domain.requests import RewardRequest
+from belated.domain.rewards import DecisionRewards, Reward
+from belated.engine.credit import latest_decision_times
+from belated.store.db.prepared import BulkInsert, select_for_each
+from belated.store.db.tables import subject_index
+from belated.store.state.bandits import StoredBandit
+
+Entry = tuple[int, int, int, int, float, int]
+
+_ANY_ARM = 0
+_INSERT = BulkInsert(subject_index, subject_index.c.keys()[1:])
+_WANTED = "request", "shown_key", "arm_key", "until", "or_until", "paid_key", "low", "high"
+_LOOK_UP = """
+    SELECT '{kind}', wanted.request, decisions.id, entry.slot FROM wanted
+    JOIN subject_index entry ON entry.id = (
+        SELECT id FROM subject_index WHERE {condition} ORDER BY {order} LIMIT 1
+    )
+    JOIN decisions ON decisions.bandit_id = entry.bandit_id AND decisions.position = entry.position
+"""
+_SHOWN = "key = wanted.shown_key AND arm_key = wanted.arm_key AND time <= wanted."
+_PAID = "key = wanted.paid_key AND arm_key BETWEEN wanted.low AND wanted.high"
+_LOOKUPS = " UNION ALL ".join(
+    _LOOK_UP.format(kind=kind, condition=condition, order=order)
+    for kind, condition, order in [
+        ("shown", _SHOWN + "until", "time DESC, position DESC"),
+        ("shown", _SHOWN + "or_until", "time DESC, position DESC"),
+        ("paid", _PAID, "arm_key, time, position"),
+        ("paid too", _PAID, "arm_key DESC, time DESC, position DESC"),  # perhaps for another arm
+    ]
+)
+
+
+class Match(NamedTuple):
+    kind: Literal["paid", "paid too", "shown"]
+    request: int  # its index
+    decision_id: str
+    slot: int
+
+
+def shown(
+    bandit_id: int, position: int, subject: str | None, decided_at: float, arms: Sequence[str]
+) -> list[Entry]:
+    if not subject:
+        return []
+    key, slots = _key(bandit_id, subject, ""), [(0, _ANY_ARM), *enumerate(map(_key, arms))]
+    return [(bandit_id, position, key, arm_key, decided_at, slot) for slot, arm_key in slots]
+
+
+def paid(
+    bandit_id: int, position: int, decision: DecisionRewards, slot: int, reward: Reward
+) -> list[Entry]:
+    if not (decision.subject and reward.reward_id):
+        return []
+    keys = _key(bandit_id, decision.subject, reward.reward_id), _key(decision.arms[slot])
+    return [(bandit_id, position, *keys, reward.received_at, slot)]
+
+
+def insert(connection: Connection, entries: Iterable[Entry]) -> None:
+    _INSERT.run(connection, list(entries))
+
+
+def look_up(
+    connection: Connection, requests: Sequence[tuple[StoredBandit, RewardRequest]], clock: float
+) -> list[Match]:
+    """The few decisions that each reward by subject may belong to. First credits come first."""
+    wanted: list[tuple[Any, ...]] = []
+    for index, (bandit, request) in enumerate(requests):
+        arm_key = _key(request.arm) if request.arm else _ANY_ARM
+        until = latest_decision_times(request, bandit.settings, clock)
+        paid_key = _key(bandit.id, request.subject, request.reward_id)
+        arm_range = (arm_key, arm_key) if request.arm else (-(2**63), 2**63 - 1)
+        by_id = (paid_key, *arm_range) if request.reward_id else (0, 1, 0)
+        wanted.append((index, _key(bandit.id, request.subject, ""), arm_key, *until, *by_id))
+    return sorted(map(Match._make, select_for_each(connection, _WANTED, wanted, _LOOKUPS)))
+
+
+def _key(*parts: object) -> int:
+    """Part of the stored format."""
+    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
