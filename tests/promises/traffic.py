@@ -64,5 +64,7 @@ def _live(service):
 def estimates(service, name):
     """By a new decision, which a bandit under replay makes after all the others."""
     timestamp = None if name == "live" else START + 7002
-    answer = service.decide(name, arms=list(PAYS), context=CONTEXT, timestamp=timestamp)
+    # With no feature at all, an arm would get those of the settings, which 0.1.0 did not do.
+    arms = [{"id": arm, "features": {"price": None}} for arm in PAYS]
+    answer = service.decide(name, arms=arms, context=CONTEXT, timestamp=timestamp)
     return {each["arm"]: each["estimate"] for each in answer["ranking"]}
