@@ -20,7 +20,12 @@ FORMULAS = ["=1+1", "+x", "-x", "@SUM(A1)", " =A1", "＝A1", "'=kept", "'tis", "
 @pytest.fixture(scope="module")
 def busy(service):
     """A live bandit with one of everything."""
-    name, decide, reward = "exported", service.decide, service.reward
+    name, decide = "exported", service.decide
+
+    def reward(decision_id, value, after=0.0005, **fields):
+        decided_at = service.call("GET", f"/decisions/{decision_id}")["decided_at"]
+        return service.reward(decision_id, value, occurred_at=decided_at + after, **fields)
+
     arms = ["a", {"id": "b", "features": {"tags": ["x", "y"]}}, "c"]
     control = {"share": 0.5, "arm": "a"}
     service.put(name, arms=arms, control=control, reward_window_seconds=60, policy="uniform")
@@ -31,8 +36,8 @@ def busy(service):
 
     orders = decide(name, arms=None, decision_id="exported/orders")["decision_id"]
     for reward_id, value in [("first", 10), ("second", 5), ("first", 0)]:
-        reward(orders, value, reward_id=reward_id, occurred_at=time.time() + 1)
-    assert reward(orders, 7, reward_id="slow", occurred_at=time.time() + 100) == "late"
+        reward(orders, value, reward_id=reward_id)
+    assert reward(orders, 7, reward_id="slow", after=100) == "late"
     slate = decide(name, arms=None, slots=2)
     reward(slate["decision_id"], 2, arm=slate["slots"][1]["arm"])
     seen, paid, _ = (decide(name, defer=True)["decision_id"] for _ in range(3))

@@ -58,7 +58,10 @@ class AuthMiddleware:
         await app(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> BelatedError | None:
-        headers = Headers(scope=scope)
+        # Starlette's `Headers` searches the whole list for each name.
+        headers = {
+            name.decode("latin-1"): v.decode("latin-1") for name, v in scope["headers"][::-1]
+        }
         if not self._config.has_keys:
             return self._refusal_of_web_pages(scope["path"], headers)
         if scope["path"] in _OPEN or scope["path"].startswith("/console/"):
@@ -75,7 +78,7 @@ class AuthMiddleware:
             return Forbidden("Authorization: this route needs one of BELATED_ADMIN_KEYS")
         return None
 
-    def _refusal_of_web_pages(self, path: str, headers: Headers) -> Forbidden | None:
+    def _refusal_of_web_pages(self, path: str, headers: dict[str, str]) -> Forbidden | None:
         """Any site can make a browser call loopback, and by DNS even read the answer."""
         if self._config.insecure:
             if headers.get("content-type", "").startswith("application/json"):
@@ -88,7 +91,7 @@ class AuthMiddleware:
         return None
 
 
-def _is_cross_origin(headers: Headers) -> bool:
+def _is_cross_origin(headers: dict[str, str]) -> bool:
     """A GET for an image or a frame has no Origin. Plain HTTP to another host has only that."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")

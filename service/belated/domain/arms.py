@@ -50,15 +50,14 @@ def _read(arms: Any, info: ValidationInfo) -> dict[str, JsonObject]:
 
 def _read_in_bulk(arms: list[Any], longest_id: int) -> dict[str, JsonObject] | None:
     """None if anything may be wrong."""
-    objects = [arm if type(arm) is dict else {"id": arm} for arm in arms]
-    ids, features = [arm.get("id") for arm in objects], [arm.get("features") for arm in objects]
-    if not (
-        set().union(*objects) <= {"id", "features"}
-        and set(map(type, ids)) <= {str, int}
-        and set(map(type, features)) <= {dict, type(None)}
-    ):
-        return None
-    found = {str(arm): own or {} for arm, own in zip(ids, features, strict=True)}
+    found: dict[str, JsonObject] = {}
+    for arm in arms:
+        own = None
+        if type(arm) is dict and len(arm) == 1 + ("features" in arm):
+            arm, own = arm.get("id"), arm.get("features")
+        if not (type(arm) in (str, int) and (own is None or type(own) is dict)):
+            return None
+        found[str(arm)] = own or {}
     is_valid = (
         len(found) == len(arms)
         and "" not in found

@@ -15,7 +15,7 @@ from belated.exploration.draws import RepeatCounter, pick, uniform
 
 @dataclass(slots=True)
 class Slate:
-    """One decision's arms, as they are drawn."""
+    """One decision's arms, as they are drawn. Most have a single slot."""
 
     key: bytes  # With the bandit's seed, it fixes every draw.
     control: Control | None  # if it is in the control group

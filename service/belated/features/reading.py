@@ -67,6 +67,7 @@ class FeatureReader:
 
     def _read_object(self, members: dict[str, Any], prefix: str, depth: int) -> None:
         self._count(len(members) * _cost_of_a_path(prefix), prefix, depth)
+        numbers, categories = self._found.numbers, self._found.categories
         for key, value in members.items():
             if type(key) is not str:
                 raise self._invalid(prefix + str(key), "keys must be strings")
@@ -75,7 +76,13 @@ class FeatureReader:
                 raise self._invalid(path, f"a path of keys may have {_LONGEST_PATH} characters")
             if not key.isascii():
                 self._check_text(key, path)
-            self._read_value(value, path, depth)
+            # The two commonest cases are spared a call.
+            if type(value) is str and value.isascii():
+                categories.add((path, value))
+            elif type(value) is float and -1e18 < value < 1e18 and path not in numbers:
+                numbers[path] = value
+            else:
+                self._read_value(value, path, depth)
 
     def _read_value(self, value: Any, path: str, depth: int) -> None:
         kind = type(value)
@@ -161,11 +168,11 @@ def _read_scalars(objects: list[dict[str, Any]]) -> FeatureTable | None:
     is_number = [kind is float or kind is int for kind in kinds]
     is_category = [kind is str or kind is bool for kind in kinds]
     numbers = list(compress(values, is_number))
-    text = "".join([*keys, *map(str, set(compress(values, is_category)))])
+    text = "".join([*keys, *[value for value in values if type(value) is str]])
     if (
         max(map(len, keys), default=0) > _LONGEST_PATH
         or (not text.isascii() and _SURROGATE.search(text))
-        or not all(abs(number) < 2.0**63 for number in numbers)
+        or not all(map((2.0**63).__gt__, map(abs, numbers)))
     ):
         return None
     rows = rows_of_members(objects)

@@ -37,19 +37,19 @@ class FeatureTable:
 
     @classmethod
     def stack(cls, tables: Sequence[Self]) -> Self:
-        """They must all have as many rows."""
         if len(tables) == 1:
             return tables[0]
-        placed = [(index * table.count, table) for index, table in enumerate(tables)]
-        return cls(
-            len(tables) * tables[0].count,
-            [start + row for start, table in placed for row in table.number_rows],
-            list(chain.from_iterable(table.number_paths for table in tables)),
-            list(chain.from_iterable(table.numbers for table in tables)),
-            [start + row for start, table in placed for row in table.category_rows],
-            list(chain.from_iterable(table.categories for table in tables)),
-            [(start + row, path, vector) for start, t in placed for row, path, vector in t.vectors],
-        )
+        whole = cls(0, [], [], [], [], [], [])
+        for table in tables:
+            shift = whole.count.__add__
+            whole.number_rows += map(shift, table.number_rows)
+            whole.number_paths += table.number_paths
+            whole.numbers += table.numbers
+            whole.category_rows += map(shift, table.category_rows)
+            whole.categories += table.categories
+            whole.vectors += [(shift(row), path, vector) for row, path, vector in table.vectors]
+            whole.count += table.count
+        return whole
 
     def widest(self) -> int:
         """The most values that one row has."""

@@ -41,10 +41,8 @@ class GroupCommit(Generic[Item, Result]):
         size: Callable[[Item], int] = lambda _: 0,
         metrics_label: str | None = None,
     ) -> None:
-        self._label = metrics_label
-        if metrics_label:  # so that the series exist before the first write
-            _COMMITS.labels(metrics_label)
-            _QUEUE.labels(metrics_label)
+        self._seconds = _COMMITS.labels(metrics_label) if metrics_label else None
+        self._depth = _QUEUE.labels(metrics_label) if metrics_label else None
         self._database, self._write, self._size = database, write, size
         self._queue: deque[_Waiting[Item, Result]] = deque()
         self._writer: asyncio.Task[None] | None = None
@@ -101,13 +99,13 @@ class GroupCommit(Generic[Item, Result]):
 
     async def _commit(self, items: Sequence[Item]) -> Sequence[Result]:
         began = time.monotonic()
-        if self._label:
-            _QUEUE.labels(self._label).set(len(items) + len(self._queue))
+        if self._depth:
+            self._depth.set(len(items) + len(self._queue))
         try:
             return await self._database.committing(
                 lambda connection: self._write(connection, items)
             )
         finally:
-            if self._label:
-                _COMMITS.labels(self._label).observe(time.monotonic() - began)
-                _QUEUE.labels(self._label).set(0)
+            if self._seconds and self._depth:
+                self._seconds.observe(time.monotonic() - began)
+                self._depth.set(0)
