@@ -1,5 +1,6 @@
 """What a learner reads from a bandit's log."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ class Decided:
     slot: int = 0
     imported: bool = False  # so its time, and those of its rewards, say nothing of the clock
     settled: bool = False  # Its outcome is final, and nobody knows how long that took.
+    subject: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ class Completed:
 @dataclass(frozen=True, slots=True)
 class Erased:
     numbers: list[int]
+    subject_key: int | None = None  # for decisions that retention has removed, numbers and all
 
 
 Event = Decided | Rewarded | Synced | Completed | Erased
@@ -54,9 +57,15 @@ def decided_events(
     arms: str,
     imported: bool = False,
     settled: bool = False,
+    subject: str | None = None,
 ) -> list[Decided]:
     """One for each slot. `shown` has each slot's arm and estimate."""
     return [
-        Decided(number + slot, time, arm, context, arms, estimate, slot, imported, settled)
+        Decided(number + slot, time, arm, context, arms, estimate, slot, imported, settled, subject)
         for slot, (arm, estimate) in enumerate(shown)
     ]
+
+
+def subject_key(subject: str | None) -> int:
+    """Part of the stored format. It outlives an erasure, so it is too short to identify anyone."""
+    return 1 + zlib.crc32(subject.encode()) % 2**24 if subject else 0

@@ -82,8 +82,8 @@ class Learner:
                 self._advance_clock(time)
             case Completed(through):
                 self.complete_through = max(self.complete_through or 0, through)
-            case Erased(numbers):
-                self.memory.erase(numbers)
+            case Erased():
+                self.memory.erase(event)
                 self.trained = _nothing_trained()
                 if self.layout:
                     self.layout.expire()

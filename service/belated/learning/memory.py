@@ -10,7 +10,7 @@ import orjson
 
 from belated.domain.arms import features_of
 from belated.domain.arrays import Array
-from belated.domain.events import Decided
+from belated.domain.events import Decided, Erased, subject_key
 from belated.exploration.draws import uniform
 from belated.features.encoder import Pair
 from belated.features.reading import FeatureReader
@@ -21,8 +21,8 @@ _REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as sile
 
 # What `table` has for each row. A row stays while its uniform draw is below its probability.
 _NUMBER, _TIME, _ARM, _SLOT, _DRAW, _PROBABILITY, _ESTIMATED, _ESTIMATE, _SETTLED = range(9)
-_REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 13)
-_COLUMNS = 13
+_SUBJECT, _REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 14)
+_COLUMNS = 14
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,10 @@ class Memory:
             self._set_reward(row, total - (self.missing_reward or 0), ages)
         return self._thin_if_full()
 
-    def erase(self, numbers: list[int]) -> None:
+    def erase(self, erased: Erased) -> None:
         """It counts as a thinning, so the vocabulary is fitted again without them."""
-        self._keep(np.flatnonzero(~np.isin(self.numbers, numbers)))
+        is_theirs = self.table[_SUBJECT, : len(self)] == erased.subject_key
+        self._keep(np.flatnonzero(~(is_theirs | np.isin(self.numbers, erased.numbers))))
 
     def rewind_clock(self, was: float, now: float) -> None:
         """Rows that are now in the future keep their ages, and older rows stay older."""
@@ -149,6 +150,7 @@ class Memory:
         cells[_ESTIMATED] = decision.estimate is not None
         cells[_ESTIMATE] = (decision.estimate or 0) - (self.missing_reward or 0)
         cells[_SETTLED] = decision.settled
+        cells[_SUBJECT] = subject_key(decision.subject)
         cells[_REWARDED:] = 0
         self.appended += 1
         arm_features = orjson.dumps(features_of(decision.arm, decision.arms)).decode()

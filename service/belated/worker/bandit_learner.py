@@ -7,7 +7,7 @@ both.
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import structlog
@@ -82,16 +82,29 @@ class BanditLearner:
     @classmethod
     def take_over(cls, context: WorkerContext, bandit_id: int, learner_id: int) -> Self | None:
         """None while the bandit is another learner's, or paused."""
-        with context.database.write() as connection:
-            bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
-            if not bandit or bandit.paused:
-                return None
-            if not (lease := leases.acquire(connection, bandit_id, learner_id)):
-                return None
-            if not bandit.settings.replay:
-                bandits.append_marker(connection, bandit_id, "takeover")
-            bandit = bandits.get(connection, bandit.name)
-        return cls(context, lease, bandit)
+        taken = _acquire(context.database, bandit_id, learner_id, paused=False)
+        return cls(context, *taken) if taken else None
+
+    @classmethod
+    def erase_while_paused(cls, context: WorkerContext, bandit_id: int, learner_id: int) -> None:
+        """Makes the served model again without the erased subjects. It learns nothing newer."""
+        if not (taken := _acquire(context.database, bandit_id, learner_id, paused=True)):
+            return
+        lease, bandit = taken
+        if bandit.progress.position < bandit.model_since:  # A rebuild had not yet replaced it.
+            bandit = replace(bandit, model_since=0)
+        self = cls(context, lease, bandit)
+        state = self._state
+        while state.position < bandit.progress.position:
+            self._read(replace(bandit, head=bandit.progress.position))
+        with self._database.read() as connection:
+            erasures = events.erasures(connection, bandit.id, state.position)
+        if state.learner:
+            for erasure in erasures:
+                state.learner.observe(erasure)
+            state.learner.update()
+        state.version = bandit.head
+        self._replace_all_copies()
 
     @property
     def position(self) -> int:
@@ -135,9 +148,7 @@ class BanditLearner:
         if state.version < served.model_version:  # as after a rollback
             state.version = max(state.position, served.model_version + 1)
         if served.position < self._erased_at <= state.position:
-            # Older copies go first, so that a sync after an erasure means that they are gone.
-            self._save()
-            self._publisher.replace_all(state.position, state.version, self._snapshot())
+            self._replace_all_copies()
         elif (state.position, state.version) != (served.position, served.model_version):
             urgent |= self._sync_is_waiting
             self._publisher.publish(state.position, state.version, self._snapshot, urgent=urgent)
@@ -149,6 +160,11 @@ class BanditLearner:
         self.publish(urgent=True)
         if self.unsaved:
             self._save()
+
+    def _replace_all_copies(self) -> None:
+        """Older copies go first, so that a sync after an erasure means that they are gone."""
+        self._save()
+        self._publisher.replace_all(self._state.position, self._state.version, self._snapshot())
 
     def _save(self) -> None:
         state = self._state
@@ -231,3 +247,17 @@ class BanditLearner:
                         self._database, bandit_id, "checkpoint", checkpoint.id, str(error)
                     )
         return None
+
+
+def _acquire(
+    database: Database, bandit_id: int, learner_id: int, *, paused: bool
+) -> tuple[Lease, StoredBandit] | None:
+    with database.write() as connection:
+        bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
+        if not bandit or bandit.paused != paused:
+            return None
+        if not (lease := leases.acquire(connection, bandit_id, learner_id)):
+            return None
+        if paused or not bandit.settings.replay:
+            bandits.append_marker(connection, bandit_id, "takeover")
+        return lease, bandits.get(connection, bandit.name)

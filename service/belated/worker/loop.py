@@ -94,7 +94,11 @@ class Worker:
             return False
         with self._database.read() as connection:
             bandit = bandits.find_by_id(connection, bandit_id)
-        if bandit is None or bandit.paused:
+        if bandit is None:
+            return False
+        if bandit.paused:
+            if bandit.erased_at > max(bandit.progress.position, bandit.progress.model_version):
+                BanditLearner.erase_while_paused(self._context, bandit_id, self._membership.id)
             return False
         if learner is None or learner.model_since != bandit.model_since:
             learner = BanditLearner.take_over(self._context, bandit_id, self._membership.id)

@@ -26,6 +26,7 @@ class Maintenance:
 
     def sweep(self) -> None:
         with suppress(Unavailable):
+            self._database.finish_scrub()
             while self._sweep_once() and not self._stopping.is_set():
                 pass
 

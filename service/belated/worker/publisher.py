@@ -36,7 +36,7 @@ class Publisher:
             leases.hold(connection, self._lease)
             leases.drop_fallback(connection, self._lease.bandit_id)
         self._fallback_version = 0
-        self._database.scrub()
+        self._database.scrub(thorough=True)
         self._deliver(position, version, snapshot, keep_from=version)
 
     def _is_available(self, version: int) -> bool:

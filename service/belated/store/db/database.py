@@ -27,6 +27,7 @@ _DEADLOCK = "40P01"
 _TIMEOUT_SECONDS = 10
 _THREADS = 4
 _QUICK_SECONDS = 0.05
+_SHARE_OF_SCRUBS = 0.05  # of the time, at most
 _SHARE_OF_SLOW_COMMITS = 0.1  # of the event loop's time, at most
 
 
@@ -49,7 +50,8 @@ class Database:
         self._backend = backend
         self._readers = ThreadPoolExecutor(_THREADS, "read")
         self._writers = ThreadPoolExecutor(_THREADS, "write")
-        self._quiet_until = self._slow_until = 0.0
+        self._quiet_until = self._slow_until = self._next_thorough_scrub = 0.0
+        self._is_scrub_due = False
 
     @property
     def is_embedded(self) -> bool:
@@ -101,10 +103,23 @@ class Database:
         with self.read() as connection:
             return self._backend.size(connection)
 
-    def scrub(self) -> None:
-        """Gets what has been deleted out of the files, as far as that is in belated's hands."""
+    def scrub(self, *, thorough: bool = False) -> None:
+        """Gets what has been deleted out of the files, as far as that is in belated's hands.
+
+        Being `thorough` holds up other writes, so in a run of these it is left to `finish_scrub`.
+        """
+        began = time.monotonic()
+        self._is_scrub_due |= thorough
+        thorough &= began >= self._next_thorough_scrub
         with self._translating_errors():
-            self._backend.scrub()
+            is_done = self._backend.scrub(thorough)
+        if thorough:
+            self._is_scrub_due = not is_done
+            self._next_thorough_scrub = began + (time.monotonic() - began) / _SHARE_OF_SCRUBS
+
+    def finish_scrub(self) -> None:
+        if self._is_scrub_due:
+            self.scrub(thorough=True)
 
     async def committing(self, job: Job[T]) -> T:
         """`writing`, for a small job. While SQLite is free and quick, it runs on the event loop.

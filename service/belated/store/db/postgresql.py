@@ -40,8 +40,12 @@ class Postgresql:
             "SELECT pg_database_size(current_database())"
         ).scalar_one()
 
-    def scrub(self) -> None:
-        """That is left to autovacuum."""
+    def scrub(self, thorough: bool) -> bool:
+        """The planner's statistics quote rows. Dead rows are left to autovacuum."""
+        if thorough:
+            with self.transaction() as connection:
+                connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) decisions, rewards")
+        return True
 
     def let_others_write(self) -> None:
         """Waiting writers are queued, so they need no help."""

@@ -13,6 +13,9 @@ from belated.store.db.write_lock import POLL_SECONDS, TIMEOUT_SECONDS, WriteLock
 
 FILE_NAME = "belated.db"
 
+_VACUUM_BYTES = 64 * 2**20  # It holds up all writes, for about a second at this size.
+_BYTES_IN_USE = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 _BEGIN = Prepared("BEGIN IMMEDIATE")
 
 
@@ -46,12 +49,15 @@ class Sqlite:
         pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         return connection.exec_driver_sql(pages).scalar_one()
 
-    def scrub(self) -> None:
-        """Empties the WAL, unless a long read still needs it."""
+    def scrub(self, thorough: bool) -> bool:
+        """Empties the WAL. Returns False if a long read still needs it."""
         with self._lock.held(wait=True), self.engine.connect() as connection:
+            # secure_delete misses the copies that were left where a row was before it moved.
+            if thorough and connection.exec_driver_sql(_BYTES_IN_USE).scalar_one() < _VACUUM_BYTES:
+                connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA busy_timeout = 200")
             try:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
 

@@ -50,6 +50,7 @@ bandits = Table(
     Column("model_since", BigInteger, nullable=False, default=0),  # older models are void
     Column("control_since", BigInteger, nullable=False, default=0),  # where the groups last changed
     Column("erased_at", BigInteger, nullable=False, default=0),  # where a subject was last erased
+    Column("subjects_expired", Boolean, nullable=False, server_default=false()),  # by retention
     Column("complete_through", Double),
     Column("paused", Boolean, nullable=False, default=False),
     Column("left_out", Text, nullable=False, default="[]"),  # [[start, end], ...]

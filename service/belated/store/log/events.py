@@ -47,6 +47,7 @@ DECIDED = (
     func.coalesce(decisions.c.activated_at, decisions.c.decided_at),
     *decisions.c["arm", "context", "arms", "estimate", "slots", "imported_at", "settled"],
     ARM_SETTINGS,
+    decisions.c.subject,
 )
 _DECISIONS = _span(decisions, *DECIDED).where(~decisions.c.deferred)
 _REWARDS = _span(
@@ -75,13 +76,21 @@ def read(connection: Connection, bandit: StoredBandit, after: int, until: int) -
         )
 
 
+def erasures(connection: Connection, bandit_id: int, after: int) -> list[Event]:
+    query = select(*marks.c["kind", "time", "detail"]).filter_by(bandit_id=bandit_id, kind="erase")
+    rows = connection.execute(query.where(marks.c.position > after))
+    return [event for row in rows for event in _mark(row, replay=False) or ()]
+
+
 def showings(decision: Sequence[Any]) -> list[Decided] | None:
     """From the columns `DECIDED`. None if they are damaged."""
-    number, time, arm, context, arms, estimate, slots, imported_at, settled, settings = decision
+    number, time, arm, context, arms, estimate, slots, imported_at, settled, *rest = decision
+    settings, subject = rest
     chosen, arms = shown(arm, estimate, slots), full_arms(arms, settings)
     if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms)):
         return None
-    return decided_events(number, time, chosen, context, arms, imported_at is not None, settled)
+    imported = imported_at is not None
+    return decided_events(number, time, chosen, context, arms, imported, settled, subject)
 
 
 def _reward(row: Sequence[Any]) -> list[Rewarded] | None:
@@ -101,6 +110,8 @@ def _mark(row: Sequence[Any], replay: bool) -> Sequence[Event] | None:
         return [] if decision[0] is None else showings(decision)
     try:
         value = orjson.loads(detail)
-        return [Completed(float(value)) if kind == "complete" else Erased(list(map(int, value)))]
+        if kind == "complete":
+            return [Completed(float(value))]
+        return [Erased([], value) if isinstance(value, int) else Erased(list(map(int, value)))]
     except (ValueError, TypeError):
         return None

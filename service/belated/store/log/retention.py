@@ -41,6 +41,9 @@ def remove_a_step(connection: Connection, bandit_id: int, clock: float) -> bool:
     bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
     if not bandit or not (positions := expired(connection, bandit, clock)):
         return False
+    subjects = select(decisions.c.subject).filter_by(bandit_id=bandit_id)
+    if any(connection.scalars(subjects.where(decisions.c.position.in_(positions))).all()):
+        bandits.set_columns(connection, bandit, subjects_expired=True)
     for table, condition in (
         (rewards, rewards.c.decision_position.in_(positions)),
         (decisions, decisions.c.position.in_(positions)),

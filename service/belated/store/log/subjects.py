@@ -5,11 +5,13 @@ from typing import NamedTuple
 from sqlalchemy import Column, Connection, delete, select
 
 from belated.domain.decisions import canonical_json
+from belated.domain.events import subject_key
 from belated.domain.fields import could_be_id
 from belated.store.db import tables
 from belated.store.db.database import Database
 from belated.store.db.tables import decisions, marks, rewards
 from belated.store.state import bandits
+from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, shown
 
 _DECISIONS_A_STEP = 500
@@ -43,19 +45,22 @@ def erase(database: Database, subject: str) -> Erasure:
     """Removes the rows, and leaves a mark that has each learner forget them."""
     if not could_be_id(subject):
         return Erasure(0, 0, [])
-    owners = (
-        select(*tables.bandits.c["id", "name"])
-        .join(decisions)
-        .where(decisions.c.subject == subject)
-    )
+    # Replay memory keeps decisions that retention has removed, and only its learner knows whose.
+    has_rows = tables.bandits.c.id.in_(select(decisions.c.bandit_id).filter_by(subject=subject))
+    may_remember = tables.bandits.c.subjects_expired & ~tables.bandits.c.deleted
+    owners = select(*tables.bandits.c["id", "name"]).where(has_rows | may_remember)
     with database.read() as connection:
-        names: dict[int, str] = dict(connection.execute(owners.distinct()).all())
+        names: dict[int, str] = dict(connection.execute(owners).all())
     erased_decisions = erased_rewards = 0
     for bandit_id in names:
         while any(counts := _erase_a_step(database, bandit_id, subject)):
             erased_decisions += counts[0]
             erased_rewards += counts[1]
             database.let_others_write()
+        with database.write() as connection:
+            bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
+            if bandit and bandit.subjects_expired:
+                _mark(connection, bandit, subject_key(subject))
     if names:
         database.scrub()
     return Erasure(erased_decisions, erased_rewards, sorted(set(names.values())))
@@ -85,8 +90,10 @@ def _erase_a_step(database: Database, bandit_id: int, subject: str) -> tuple[int
                 if are_numbers(row.number)
                 for slot in range(len(shown(row.arm, None, row.slots)) or 1)
             ]
-            position = bandits.append_marker(
-                connection, bandit_id, "erase", canonical_json(numbers)
-            )
-            bandits.set_columns(connection, bandit, erased_at=position)
+            _mark(connection, bandit, numbers)
     return len(rows), erased_rewards
+
+
+def _mark(connection: Connection, bandit: StoredBandit, numbers_or_key: list[int] | int) -> None:
+    position = bandits.append_marker(connection, bandit.id, "erase", canonical_json(numbers_or_key))
+    bandits.set_columns(connection, bandit, erased_at=position)

@@ -42,6 +42,7 @@ class StoredBandit:
     model_since: int
     control_since: int
     erased_at: int
+    subjects_expired: bool
     complete_through: float | None
     paused: bool
     left_out: list[list[float]]

@@ -71,7 +71,7 @@ def save(
     contents: dict[Content, bytes],
     keep_from: int = 0,
 ) -> None:
-    """Checkpoints from before the position `keep_from` are removed, whatever their age."""
+    """Other checkpoints from before the position `keep_from` are removed, whatever their age."""
     row = {"bandit_id": lease.bandit_id, "position": position, "model_version": version}
     with database.write() as connection:
         leases.hold(connection, lease)
@@ -88,9 +88,9 @@ def save(
     with database.write() as connection:
         leases.hold(connection, lease, saved_position=position)
         connection.execute(update(checkpoints).filter_by(id=checkpoint_id).values(complete=True))
-        saved = newest_first(connection, lease.bandit_id)
-        kept = _worth_keeping([each for each in saved if each.position >= min(keep_from, position)])
-        discard(connection, lease.bandit_id, kept, keep_damaged_from=min(keep_from, position))
+        this, *older = newest_first(connection, lease.bandit_id)
+        kept = _worth_keeping([this, *(each for each in older if each.position >= keep_from)])
+        discard(connection, lease.bandit_id, kept, keep_damaged_from=keep_from)
     remove_discarded(database, lease.bandit_id, before=checkpoint_id)
 
 

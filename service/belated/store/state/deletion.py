@@ -28,6 +28,7 @@ def soft_delete(connection: Connection, bandit_id: int) -> None:
 def purge(database: Database, bandit_id: int) -> None:
     while purge_a_step(database, bandit_id):
         database.let_others_write()
+    database.scrub(thorough=True)
 
 
 def purge_a_step(database: Database, bandit_id: int) -> bool:

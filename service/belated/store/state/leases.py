@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection, case, delete, insert, select, update
+from sqlalchemy import Connection, and_, case, delete, insert, select, update
 
 from belated.store.db.tables import bandits, fallback_snapshots, learners, leases
 from belated.store.state.bandits import Progress
@@ -32,11 +32,13 @@ class TrainingStats:
     sample_share: float = 1
 
 
+# Even a paused learner must act on it. If it has, its model's version is later than the erasure.
+_HAS_AN_ERASURE = and_(*(bandits.c.erased_at > it for it in leases.c["position", "model_version"]))
 _WITH_WORK = (
     select(bandits.c.id, bandits.c.head)
     .join(leases)
     .where((bandits.c.head > leases.c.saved_position) | (bandits.c.head > leases.c.position))
-    .where(~bandits.c.paused)
+    .where(~bandits.c.paused | _HAS_AN_ERASURE)
 )
 
 

@@ -9,6 +9,7 @@ one, which starts this upgrade and makes older releases refuse the database.
 import json
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, select, update
 
 from belated.snapshots import archive
@@ -33,6 +34,8 @@ def upgrade_learner(version: int, state: Any, tensors: Tensors) -> None:
         _rename(learner, taught="trained", decisions_taught="decisions_trained")
         _rename(learner, rows_taught="rows_trained", exposure_taught="exposure_trained")
         _rename(learner["memory"], silence="missing_reward")
+        table = learner["memory"]["table"]
+        tensors[table] = np.insert(tensors[table], 9, 0, axis=0)  # no row's subject is known
         _rename(learner["scale"], silence="missing_reward")
         _rename(learner["layout"], most_heads="max_heads")
         _rename(learner["forgetting"], credences="factors")

@@ -12,6 +12,8 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    expired = sa.Column("subjects_expired", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("bandits", expired)
     op.add_column("damage", sa.Column("cause", sa.Text))
     op.add_column("damage", sa.Column("data", sa.LargeBinary))
     op.execute("UPDATE damage SET cause = 'unknown'")
