@@ -37,7 +37,7 @@ services:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
     restart: unless-stopped
-    stop_grace_period: 70s  # a sync in flight may take 60
+    stop_grace_period: 30s  # it takes 20 at most
 
   learner:
     <<: *belated

@@ -6,9 +6,7 @@ import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import uvicorn
-
-from belated.api.app import create_app
+from belated.api.__main__ import create_server
 from belated.config import Config
 from belated.store.db import migrations
 from belated.store.db.database import connect
@@ -98,8 +96,7 @@ class InProcessService(Calls):
             # Named as by `belated serve`, so that it takes over from a killed one at once.
             worker = Worker(self.config, self.url if self.config.database_url else "built-in")
             self._run(worker.run, worker.stop)
-        options = {"lifespan": "on", "ws": "none", "log_config": None, "access_log": False}
-        server = uvicorn.Server(uvicorn.Config(create_app(self.config), **options))
+        server = create_server(self.config)
         listener = socket.create_server(("127.0.0.1", self.port))
         self._run(lambda: server.run([listener]), lambda: setattr(server, "should_exit", True))
         wait_for(lambda: server.started)

@@ -22,7 +22,7 @@ log = logging.getLogger("belated_client")
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2
-_TRANSIENT_STATUSES = (502, 503, 504)
+_TRANSIENT_STATUSES = (408, 502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 

@@ -21,6 +21,8 @@ _GRID_WIDTH = 24
 def board(name: str, rows: list[list[Panel]], since: str) -> dashboard.Dashboard:
     """The panels of a row share its width equally."""
     others = dashboard.DashboardLink("belated").type(DashboardLinkType.DASHBOARDS).tags(["belated"])
+    # The SDK always sets a placement, which hides the links in a menu.
+    others.build().placement = None  # type: ignore[assignment]
     built = (
         dashboard.Dashboard(f"belated: {name}")
         .uid(f"belated-{name}")

@@ -1,9 +1,11 @@
 """How one deployment is set up. Each field is also a `BELATED_*` environment variable."""
 
+import os
+import re
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +20,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import could_be_bandit_name
 from belated.domain.limits import Limits
+
+DATABASE_CHECK_SECONDS = 3
 
 
 def _split_keys(keys: Any) -> Any:
@@ -44,15 +48,32 @@ def _pair_keys(pairs: Any) -> Any:
     return bandits
 
 
-def _url_with(*schemes: str) -> AfterValidator:
+def split_hosts(url: str) -> tuple[str, dict[str, str]]:
+    """The URL without its hosts, and those as libpq's options. It may have several, with commas."""
+    if not (match := re.fullmatch(r"([^/]*//(?:[^/?#]*@)?)([^/?#]*)(.*)", url)):
+        raise ValueError("it is no URL")
+    hosts = [urlsplit(f"//{each}") for each in match[2].split(",")]
+    options = {
+        "host": ",".join(unquote(each.hostname or "") for each in hosts),
+        "port": ",".join(str(each.port or os.environ.get("PGPORT", 5432)) for each in hosts),
+    }
+    if not any(each.port for each in hosts) and len(hosts) == 1:
+        del options["port"]
+    return match[1] + match[3], options if match[2] else {}
+
+
+def _url_with(*schemes: str, several_hosts: bool = False) -> AfterValidator:
     def check(url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            parts.port  # noqa: B018 (raises if it is no number)
-        except ValueError:
-            raise ValueError("cannot be read. Percent-encode any signs in the password") from None
-        if parts.scheme not in schemes:
+        if url.partition("://")[0] not in schemes:
             raise ValueError(f"must start with {schemes[0]}://")
+        try:
+            _, hosts = split_hosts(url)
+        except ValueError:
+            raise ValueError(
+                "cannot be read. Check the port, and percent-encode any signs in the password"
+            ) from None
+        if "," in hosts.get("host", "") and not several_hosts:
+            raise ValueError("can name only one host")
         return url
 
     return AfterValidator(check)
@@ -60,7 +81,9 @@ def _url_with(*schemes: str) -> AfterValidator:
 
 Keys = Annotated[list[str], NoDecode, BeforeValidator(_split_keys)]
 BanditsByKey = Annotated[dict[str, str], NoDecode, BeforeValidator(_pair_keys)]
-DatabaseUrl = Annotated[str, _url_with("postgresql", "postgres", "postgresql+psycopg")]
+DatabaseUrl = Annotated[
+    str, _url_with("postgresql", "postgres", "postgresql+psycopg", several_hosts=True)
+]
 RedisUrl = Annotated[str, _url_with("redis", "rediss", "unix")]
 
 
@@ -83,6 +106,10 @@ class Config(BaseSettings, Limits):
     max_queued_bytes: PositiveInt = 64 * 2**20
     model_cache_bytes: PositiveInt = 128 * 2**20
     sync_timeout_seconds: PositiveFloat = 60
+    client_timeout_seconds: PositiveFloat = 20
+    keep_alive_seconds: PositiveInt = 620  # Load balancers keep theirs for up to 600.
+    shutdown_seconds: PositiveFloat = 20
+    database_check_seconds: PositiveFloat = DATABASE_CHECK_SECONDS
 
     checkpoint_seconds: PositiveFloat = 30
     lease_seconds: PositiveFloat = 15

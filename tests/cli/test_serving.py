@@ -2,10 +2,12 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import closing
 
 import pytest
 
-from belated_sim.servers import free_port, wait_for
+from belated.store.db.database import connect
+from belated_sim.servers import Server, free_port, wait_for
 from tests.service import BELATED, InProcessService, Service, has_ended
 
 
@@ -83,3 +85,22 @@ def test_a_bad_url_is_named_without_its_password(tmp_path):
         message = refusal(free_port(), tmp_path, BELATED_DATABASE_URL=url)
         assert "DATABASE_URL" in message or "--database-url" in message
         assert "hush" not in message
+
+
+def test_a_redis_option_that_could_never_work_is_named(tmp_path):
+    url = f"redis://127.0.0.1:{free_port()}/0?tls=yes"
+    assert "'tls'" in refusal(free_port(), tmp_path, BELATED_REDIS_URL=url)
+
+
+def test_sigterm_ends_a_wait_to_upgrade(tmp_path, postgres_url):
+    command = [BELATED, "serve", f"--port={free_port()}", f"--database-url={postgres_url}"]
+    with (
+        closing(connect(tmp_path, postgres_url)) as database,
+        database.upgrading() as connection,
+        Server(command) as server,
+    ):
+        wait_for(
+            lambda: connection.exec_driver_sql("SELECT 1 FROM pg_locks WHERE NOT granted").all()
+        )
+        server.process.terminate()
+        assert server.process.wait(20) == 0

@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.cluster import postgres_cluster
+from benchmarks.proxy import Proxy
 from tests.faults.audit import under_load
-from tests.faults.proxy import Proxy
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def proxy(postgres):
 
 @pytest.fixture(scope="module")
 def proxied(postgres, proxy, short_timers, servers_are_installed):
-    url = postgres.new_database().replace(f":{postgres.port}/", f":{proxy.port}/")
+    url = proxy.url_of(postgres.new_database())
     with postgres_cluster(learners=1, database_url=url, **short_timers) as cluster:
         yield cluster
 

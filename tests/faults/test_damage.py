@@ -31,7 +31,7 @@ def damage_snapshots(cluster, bandit_id):
             path.write_bytes(flip_a_bit(path.read_bytes()))
     else:
         with redis.Redis.from_url(cluster.redis.url) as client:
-            key = f"belated:snapshots:{bandit_id}"
+            [key] = client.keys(f"belated:snapshots:*:{bandit_id}")
             for label, data in client.hgetall(key).items():
                 client.hset(key, label, flip_a_bit(data))
 

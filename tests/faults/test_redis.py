@@ -10,9 +10,9 @@ from tests.faults.audit import under_load
 
 
 def wait_for_snapshots_in_redis(load):
-    keys = [f"belated:snapshots:{load.cluster.bandit_id(bandit)}" for bandit in load.bandits]
+    keys = [f"belated:snapshots:*:{load.cluster.bandit_id(bandit)}" for bandit in load.bandits]
     with redis.Redis.from_url(load.cluster.redis.url) as client:
-        wait_for(lambda: client.exists(*keys) == len(keys))
+        wait_for(lambda: all(map(client.keys, keys)))
 
 
 @pytest.mark.slow

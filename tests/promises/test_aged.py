@@ -108,7 +108,7 @@ def test_a_backup_is_upgraded_as_it_is_restored(release, tmp_path):
 
 def test_a_model_that_only_redis_has_is_upgraded(tmp_path, redis_server):
     unpack_folder(RELEASES[0] / "aged.tar.xz", tmp_path)
-    redis = RedisTransport(redis_server.url)
+    redis = RedisTransport(redis_server.url, lambda: "")  # the keys of 0.1.0
     for file in tmp_path.glob("snapshots/*/*"):
         assert redis.put(int(file.parent.name), file.name, file.read_bytes(), keep_from=0)
     shutil.rmtree(tmp_path / "snapshots")

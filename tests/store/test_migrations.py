@@ -1,4 +1,5 @@
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -54,3 +55,33 @@ def test_several_processes_may_migrate_at_once(tmp_path, postgres_url):
 def test_every_commit_is_synced_to_disk(database):
     with database.read() as connection:
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+
+
+@only_sqlite
+def test_macos_is_told_to_flush_the_drives_cache(database):
+    with database.write() as connection:
+        assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
+
+
+def test_an_old_sqlite_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(BelatedError, match=r"needs 3\.35"):
+        connect(tmp_path)
+
+
+@pytest.mark.parametrize("seconds", [0.8, pytest.param(12, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_an_upgrade_waits_for_a_lock_longer_than_a_request(tmp_path, request, store, seconds):
+    url = None
+    if store == "postgresql":
+        url = request.getfixturevalue("postgres_url") + "?options=-c%20statement_timeout%3D400"
+    with (
+        closing(connect(tmp_path, url)) as holder,
+        closing(connect(tmp_path, url, check_seconds=0.1)) as waiter,
+        ThreadPoolExecutor() as pool,
+    ):
+        with holder.upgrading():
+            upgrade = pool.submit(migrations.upgrade, waiter)
+            with pytest.raises(TimeoutError):
+                upgrade.result(seconds)
+        upgrade.result()

@@ -4,16 +4,37 @@ import gc
 import signal
 import socket
 import sys
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 
 from belated.api.app import create_app
 from belated.api.protocol import GatheringProtocol
-from belated.config import read_config
+from belated.config import Config, read_config
 from belated.process import logs
 from belated.process.supervision import when_orphaned
 
-_GRACE_SECONDS = 5
+_SHARE_OF_SHUTDOWN = 0.35  # for requests in flight. The supervisor kills this process at a half.
+
+
+def create_server(config: Config) -> uvicorn.Server:
+    grace = _SHARE_OF_SHUTDOWN * config.shutdown_seconds
+    protocol = partial(GatheringProtocol, config.client_timeout_seconds, grace)
+    return uvicorn.Server(
+        uvicorn.Config(
+            create_app(config),
+            http=cast(Any, protocol),
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=config.keep_alive_seconds,
+            timeout_graceful_shutdown=int(grace) + 1,
+        )
+    )
 
 
 def main(descriptor: int) -> None:
@@ -21,19 +42,7 @@ def main(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     config = read_config()
     logs.set_up(config, "api")
-    server = uvicorn.Server(
-        uvicorn.Config(
-            create_app(config),
-            http=GatheringProtocol,
-            ws="none",
-            lifespan="on",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=int(config.sync_timeout_seconds) + _GRACE_SECONDS,
-        )
-    )
+    server = create_server(config)
     when_orphaned(lambda: setattr(server, "should_exit", True))
     # The event loop waits this long for the interpreter, time and again, beside a large request.
     sys.setswitchinterval(0.0005)

@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from belated.api.timeouts import TimeoutProtocol
 
 
-class GatheringProtocol(HttpToolsProtocol):
+class GatheringProtocol(TimeoutProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
 

@@ -3,7 +3,9 @@
 import os
 import signal
 import socket
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from queue import SimpleQueue
@@ -20,7 +22,7 @@ from belated.store.db import backup
 log = structlog.get_logger(__name__)
 
 _BACKLOG = 2048
-_STOP_SECONDS = 20
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def serve(config: Config, host: str, port: int, workers: int, *, with_learner: bool) -> None:
@@ -29,25 +31,29 @@ def serve(config: Config, host: str, port: int, workers: int, *, with_learner: b
             f"--host {host} would be open to anyone. Set BELATED_API_KEYS and BELATED_ADMIN_KEYS, "
             "or pass --insecure if something in front checks who calls"
         )
-    signals: SimpleQueue[int] = SimpleQueue()
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: signals.put(number))
+    for stop in _STOP_SIGNALS:  # An upgrade may wait long for a lock, and is all or nothing.
+        signal.signal(stop, lambda *_: sys.exit())
 
     with _listen(host, port) as listener, _claimed(config), _shared_metrics():
-        descriptor, stop_timeout = listener.fileno(), config.sync_timeout_seconds + _STOP_SECONDS
-        api = python_command("belated.api", str(descriptor))
-        apis = [Supervisor("api", api, stop_timeout, [descriptor]) for _ in range(workers)]
+        signals: SimpleQueue[int] = SimpleQueue()
+        for stop in _STOP_SIGNALS:
+            signal.signal(stop, lambda number, _: signals.put(number))
+
+        api = python_command("belated.api", str(listener.fileno()))
+        apis = [Supervisor("api", api, [listener.fileno()]) for _ in range(workers)]
         # One name for one place, so that after a crash its learner replaces the one before.
         name = f"{socket.gethostname()}:{host}:{port}" if config.database_url else "built-in"
         learner = python_command("belated.worker", name)
-        learners = [Supervisor("learner", learner, _STOP_SECONDS)] if with_learner else []
+        learners = [Supervisor("learner", learner)] if with_learner else []
 
         address = f"[{host}]" if ":" in host else host
         store = "PostgreSQL" if config.database_url else str(config.data_dir)
         log.info("serving", url=f"http://{address}:{port}", workers=workers, store=store)
         signals.get()
-        _stop(apis, listener)
-        _stop(learners, listener)  # only now, since syncs in flight needed it
+        now = time.monotonic()
+        _stop(apis, listener, now + config.shutdown_seconds / 2)
+        # Only now, since syncs in flight needed it.
+        _stop(learners, listener, now + config.shutdown_seconds)
     log.info("stopped")
 
 
@@ -61,9 +67,9 @@ def _shared_metrics() -> Iterator[None]:
         yield
 
 
-def _stop(supervisors: list[Supervisor], listener: socket.socket) -> None:
+def _stop(supervisors: list[Supervisor], listener: socket.socket, deadline: float) -> None:
     for supervisor in supervisors:
-        supervisor.stop()
+        supervisor.stop(deadline)
     listener.close()
     for supervisor in supervisors:
         supervisor.join()

@@ -11,12 +11,11 @@ from belated.analysis.lift.report import explain
 from belated.cli.store import open_store
 from belated.cli.terminal import out, printable
 from belated.config import Config
-from belated.snapshots import open_transport
 from belated.store.db.database import Database
 from belated.store.reports import summaries
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.snapshots import SnapshotLoader
+from belated.store.state.snapshots import SnapshotLoader, transport_for
 
 _ARMS_SHOWN, _FEATURES_SHOWN = 10, 5
 
@@ -91,7 +90,7 @@ def _print_delays(report: DelayReport) -> None:
 
 
 def _print_features(database: Database, config: Config, bandit: StoredBandit) -> None:
-    found = SnapshotLoader(database, open_transport(config)).newer_than(0, bandit)
+    found = SnapshotLoader(database, transport_for(database, config)).newer_than(0, bandit)
     with database.read() as connection:
         recent = list(
             summaries.recent_decisions(connection, bandit.id, features.DECISIONS_EXAMINED)

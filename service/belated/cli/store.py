@@ -10,6 +10,7 @@ from belated.store.db import data_folder, migrations
 from belated.store.db.database import Database, DatabaseUnavailable, connect
 from belated.store.db.sqlite import FILE_NAME
 from belated.store.state import bandits
+from belated.store.state.snapshots import transport_for
 
 
 @contextmanager
@@ -27,7 +28,10 @@ def open_store(
         except OSError as error:
             raise BelatedError(f"cannot use {where}: {error.strerror}") from error
     try:
-        with closing(connect(config.data_dir, config.database_url)) as database:
+        database = connect(config.data_dir, config.database_url, config.database_check_seconds)
+        with closing(database):
+            if config.redis_url:
+                transport_for(database, config)  # It refuses a URL that could never work.
             migrations.upgrade(database, config)
             if database.is_embedded:
                 data_folder.make_private(config.data_dir)

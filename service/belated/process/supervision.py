@@ -33,15 +33,16 @@ def when_orphaned(stop: Callable[[], None]) -> None:
 class Supervisor:
     """Runs one child, and again whenever it dies, until `stop`."""
 
-    def __init__(
-        self, role: str, command: list[str], timeout: float, pass_fds: Sequence[int] = ()
-    ) -> None:
-        self._role, self._command, self._timeout, self._fds = role, command, timeout, pass_fds
+    def __init__(self, role: str, command: list[str], pass_fds: Sequence[int] = ()) -> None:
+        self._role, self._command, self._fds = role, command, pass_fds
+        self._deadline = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name=f"supervisor of {role}")
         self._thread.start()
 
-    def stop(self) -> None:
+    def stop(self, deadline: float) -> None:
+        """The child is killed if it is still running at that monotonic time."""
+        self._deadline = deadline
         self._stopping.set()
 
     def join(self) -> None:
@@ -61,8 +62,10 @@ class Supervisor:
         with subprocess.Popen(self._command, stdin=subprocess.PIPE, pass_fds=self._fds) as child:
             while child.poll() is None and not self._stopping.wait(_CHECK_SECONDS):
                 pass
+            if child.returncode is not None:
+                return child.returncode
             try:
-                child.communicate(timeout=self._timeout)
+                child.communicate(timeout=self._deadline - time.monotonic())
             except subprocess.TimeoutExpired:
                 log.warning("child_killed", child=self._role, cause="it did not stop in time")
                 child.kill()

@@ -59,7 +59,7 @@ class DecisionService:
         self._config, self._database, self._offload = config, database, offloader.run
         self._bandits, self._models = bandit_cache, models
         self._batcher = Batcher(_decide_by_bandit)
-        self._commit = GroupCommit(database, decisions.append, lambda new: new.size, "decisions")
+        self.commits = GroupCommit(database, decisions.append, lambda new: new.size, "decisions")
         self._repeats: LRUCache[int, RepeatCounter] = LRUCache(_REPLAYS_REMEMBERED)
 
     async def decide(self, requests: Sequence[DecideRequest], size: int) -> list[Result]:
@@ -91,7 +91,7 @@ class DecisionService:
         else:
             proposals = await self._offload(size, partial(_decide_by_bandit, list(valid.values())))
 
-        stored = await self._commit.submit_all(proposals)
+        stored = await self.commits.submit_all(proposals)
 
         committed = zip(valid, stored, proposals, strict=True)
         results = await self._offload(

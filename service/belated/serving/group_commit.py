@@ -46,11 +46,13 @@ class GroupCommit(Generic[Item, Result]):
         self._database, self._write, self._size = database, write, size
         self._queue: deque[_Waiting[Item, Result]] = deque()
         self._writer: asyncio.Task[None] | None = None
+        self._newest: asyncio.Future[Result] | None = None
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         """Queues the item. The future is done once its transaction is on disk."""
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Waiting(item, future))
+        self._newest = future
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._drain())
         return future
@@ -68,6 +70,11 @@ class GroupCommit(Generic[Item, Result]):
                 results += await asyncio.gather(*futures)
                 futures, size = [], 0
         return results
+
+    async def drained(self) -> None:
+        """Waits until all that is queued by now has been written, or has failed."""
+        if self._newest:
+            await asyncio.wait([self._newest])
 
     async def _drain(self) -> None:
         while self._queue:

@@ -13,10 +13,10 @@ from belated.serving.model_cache import ModelCache
 from belated.serving.offloader import Offloader
 from belated.serving.rewards import RewardService
 from belated.serving.syncs import SyncService
-from belated.snapshots import open_transport
 from belated.snapshots.transport import Transport
 from belated.store.db import probes
 from belated.store.db.database import Database, connect
+from belated.store.state.snapshots import transport_for
 
 
 class Service:
@@ -30,13 +30,20 @@ class Service:
         )
         self.rewards = RewardService(database)
         self.syncs = SyncService(database, transport, self.bandits, self.models)
-        self.probes = GroupCommit(database, probes.write)
+        self._probes = GroupCommit(database, probes.write)
+
+    async def check_ready(self) -> None:
+        """Raises `Unavailable` unless a decision could be recorded."""
+        await self.decisions.commits.drained()  # They may be stuck, while other connections work.
+        await self._probes.submit(self.database.has_failed)
+        self.database.has_failed = False
 
 
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Service]:
-    loop, transport = asyncio.get_running_loop(), open_transport(config)
-    with closing(connect(config.data_dir, config.database_url)) as database:
+    database = connect(config.data_dir, config.database_url, config.database_check_seconds)
+    with closing(database):
+        loop, transport = asyncio.get_running_loop(), transport_for(database, config)
         service = Service(config, database, transport)
         with transport.subscribed("api", lambda _: loop.call_soon_threadsafe(service.syncs.wake)):
             yield service

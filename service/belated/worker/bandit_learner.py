@@ -178,13 +178,15 @@ class BanditLearner:
         self._saved_position = state.position
 
     def _read(self, bandit: StoredBandit) -> None:
-        state, deadline = self._state, time.monotonic() + _READING_SECONDS
+        state, deadline = self._state, None
         with (
             self._database.read() as connection,
             closing(events.read(connection, bandit, state.position, bandit.head)) as entries,
         ):
             periods = PeriodFilter(connection, bandit)
             for position, its_events in entries:
+                # From the first row on, or waiting for a distant database would use the turn up.
+                deadline = deadline or time.monotonic() + _READING_SECONDS
                 if its_events is None:
                     damage.record(self._database, bandit.id, "log_row", position, "it is malformed")
                 state.position = position

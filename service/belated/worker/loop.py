@@ -10,9 +10,9 @@ import structlog
 
 from belated.config import Config
 from belated.domain.errors import Unavailable
-from belated.snapshots import open_transport
 from belated.store.db.database import connect
 from belated.store.state import bandits, leases
+from belated.store.state.snapshots import transport_for
 from belated.worker.bandit_learner import BanditLearner, WorkerContext
 from belated.worker.lifts import LiftRefresher
 from belated.worker.loaded_bandits import LoadedBandits
@@ -27,8 +27,10 @@ _MAX_SWEEP_PAUSE_SECONDS = 60
 
 class Worker:
     def __init__(self, config: Config, name: str) -> None:
-        self._database = connect(config.data_dir, config.database_url)
-        self._transport = open_transport(config)
+        self._database = connect(
+            config.data_dir, config.database_url, config.database_check_seconds
+        )
+        self._transport = transport_for(self._database, config)
         self._context = WorkerContext(self._database, self._transport, config.max_lag_seconds)
         self._membership = Membership(self._database, config, name)
         self._loaded = LoadedBandits(config)

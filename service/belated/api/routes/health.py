@@ -19,7 +19,7 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(request: Request) -> dict[str, str]:
     """It can decide and record. That takes the log, but not the learner."""
-    await service_of(request).probes.submit(None)
+    await service_of(request).check_ready()
     return {"status": "ready"}
 
 

@@ -1,9 +1,11 @@
 """Copies of the embedded store."""
 
+import fcntl
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 from belated.domain.errors import Conflict, InvalidInput
@@ -79,5 +81,8 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # where that leaves the data in the drive's cache
+            with suppress(OSError):  # Network drives lack it.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)

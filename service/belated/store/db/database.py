@@ -12,6 +12,7 @@ import structlog
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from belated.config import DATABASE_CHECK_SECONDS
 from belated.domain.errors import Unavailable
 from belated.store.db.postgresql import Postgresql
 from belated.store.db.sqlite import Sqlite
@@ -25,6 +26,7 @@ Job = Callable[[Connection], T]
 _ATTEMPTS = 4
 _DEADLOCK = "40P01"
 _TIMEOUT_SECONDS = 10
+_UPGRADE_WAIT_SECONDS = 1800
 _THREADS = 4
 _QUICK_SECONDS = 0.05
 _SHARE_OF_SCRUBS = 0.05  # of the time, at most
@@ -41,8 +43,10 @@ class _LostRace(Unavailable):
     """Another transaction took the same id or name first."""
 
 
-def connect(data_dir: Path, url: str | None = None) -> "Database":
-    return Database(Postgresql(url) if url else Sqlite(data_dir))
+def connect(
+    data_dir: Path, url: str | None = None, check_seconds: float = DATABASE_CHECK_SECONDS
+) -> "Database":
+    return Database(Postgresql(url, check_seconds) if url else Sqlite(data_dir))
 
 
 class Database:
@@ -52,6 +56,7 @@ class Database:
         self._writers = ThreadPoolExecutor(_THREADS, "write")
         self._quiet_until = self._slow_until = self._next_thorough_scrub = 0.0
         self._is_scrub_due = False
+        self.has_failed = False  # since whoever cares last cleared this
 
     @property
     def is_embedded(self) -> bool:
@@ -91,12 +96,12 @@ class Database:
         """`transact`, in a thread."""
         return await self._in_thread(self._writers, lambda: self.transact(job, alone=alone))
 
-    def lock_for_upgrade(self, connection: Connection) -> None:
-        """Like `alone`, but an upgrade may take minutes, and other processes wait for it."""
-        if not self.is_embedded:
-            for limit in ("lock_timeout", "idle_in_transaction_session_timeout"):
-                connection.exec_driver_sql(f"SET LOCAL {limit} = '30min'")
-        self._backend.exclude_others(connection)
+    @contextmanager
+    def upgrading(self) -> Iterator[Connection]:
+        """Like a write that is `alone`, but it may take minutes, and waits as long for locks."""
+        transaction = self._backend.upgrade_transaction(_UPGRADE_WAIT_SECONDS)
+        with self._translating_errors(), transaction as connection:
+            yield connection
 
     def size(self) -> int:
         """In bytes."""
@@ -131,7 +136,7 @@ class Database:
             try:
                 with (
                     self._translating_errors(),
-                    self._backend.transaction(wait=False) as connection,
+                    self._backend.transaction(wait_seconds=0) as connection,
                 ):
                     return job(connection)
             except Busy:
@@ -173,6 +178,7 @@ class Database:
             raise self._unavailable(str(error)) from error
 
     def _unavailable(self, cause: str) -> DatabaseUnavailable:
+        self.has_failed = True
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 1
             log.error("database_unavailable", cause=cause)

@@ -1,36 +1,71 @@
 """The store for several hosts."""
 
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
+from psycopg.errors import ReadOnlySqlTransaction
 from sqlalchemy import Connection, create_engine, event, func, make_url, select
+from sqlalchemy.exc import DBAPIError
 
-from belated.domain.errors import Conflict
+from belated.config import split_hosts
+from belated.store.db.watched_connection import Connector
 
 _ADVISORY_LOCK = int.from_bytes(b"belated")
-_CONNECTION = {"connect_timeout": "5", "tcp_user_timeout": "10000", "application_name": "belated"}
-_SESSION = """
-    SET lock_timeout = '8s';
-    -- A process that freezes in a transaction must not keep a bandit's row locked.
-    SET idle_in_transaction_session_timeout = '5s';
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'
-"""
+_POOL_SIZE = 10  # as many as a process has threads, since a new connection takes many round trips
+_CONNECTION = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "30",  # so that a NAT does not forget an idle connection
+    "keepalives_interval": "5",
+    "application_name": "belated",
+}
 
 
 class Postgresql:
-    def __init__(self, url: str) -> None:
-        given = make_url(url)
+    """Outside `transaction` each statement stands alone, which saves a read two round trips."""
+
+    def __init__(self, url: str, check_seconds: float) -> None:
+        without_hosts, hosts = split_hosts(url)
+        given = make_url(without_hosts)
+        options = _CONNECTION | hosts | dict(given.query)
+        if isinstance(port := options.get("port"), str) and "," not in port:
+            # libpq takes one port for all the hosts, and SQLAlchemy does not.
+            options["port"] = ",".join(port for _ in str(options.get("host")).split(","))
         self.engine = create_engine(
-            given.set(drivername="postgresql+psycopg", query=_CONNECTION | dict(given.query)),
-            isolation_level="READ COMMITTED",
+            given.set(drivername="postgresql+psycopg", query=options),
+            pool_size=_POOL_SIZE,
             max_overflow=-1,
             hide_parameters=True,
+            use_native_hstore=False,
         )
-        event.listen(self.engine, "connect", _configure, insert=True)
+        event.listen(self.engine, "do_connect", Connector(check_seconds).connect)
 
-    def transaction(self) -> AbstractContextManager[Connection]:
-        return self.engine.begin()
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            try:
+                connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+                yield connection
+            except DBAPIError as error:
+                if isinstance(error.orig, ReadOnlySqlTransaction):
+                    # It would stay so, even once there is a primary again.
+                    cast(Any, connection.connection.driver_connection).close()
+                # On finding a connection closed, SQLAlchemy replaces all that are in the pool.
+                with suppress(DBAPIError):
+                    connection.rollback()
+                raise
+            connection.commit()
+
+    @contextmanager
+    def upgrade_transaction(self, wait_seconds: int) -> Iterator[Connection]:
+        with self.transaction() as connection:
+            connection.exec_driver_sql(
+                f"SET LOCAL lock_timeout = '{wait_seconds}s'; SET LOCAL statement_timeout = 0;"
+                f"SET LOCAL idle_in_transaction_session_timeout = '{wait_seconds}s'"
+            )
+            self.exclude_others(connection)
+            yield connection
 
     def exclude_others(self, connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
@@ -52,10 +87,3 @@ class Postgresql:
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def _configure(connection: Any, _: object) -> None:
-    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
-        raise Conflict(f"the database has the encoding {encoding}. Create it with ENCODING 'UTF8'")
-    connection.execute(_SESSION)
-    connection.commit()

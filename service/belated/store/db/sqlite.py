@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
+from belated.domain.errors import Conflict
 from belated.store.db.prepared import Prepared
 from belated.store.db.write_lock import POLL_SECONDS, TIMEOUT_SECONDS, WriteLock
 
@@ -16,11 +17,17 @@ FILE_NAME = "belated.db"
 _VACUUM_BYTES = 64 * 2**20  # It holds up all writes, for about a second at this size.
 _BYTES_IN_USE = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+_OLDEST_VERSION = (3, 35)  # the first with RETURNING
 _BEGIN = Prepared("BEGIN IMMEDIATE")
 
 
 class Sqlite:
     def __init__(self, data_dir: Path) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise Conflict(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and belated needs 3.35 or "
+                "later. Use a newer build of Python, or give --database-url"
+            )
         url = URL.create("sqlite", database=str(data_dir / FILE_NAME))
         options = {"timeout": TIMEOUT_SECONDS, "isolation_level": None}
         self.engine = create_engine(
@@ -33,14 +40,16 @@ class Sqlite:
         self._writer: Connection | None = None
 
     @contextmanager
-    def transaction(self, *, wait: bool = True) -> Iterator[Connection]:
-        """Without `wait`, it raises `Busy` if another writer is at work."""
-        with self._lock.held(wait):
+    def transaction(self, wait_seconds: float = TIMEOUT_SECONDS) -> Iterator[Connection]:
+        """With no time to wait, it raises `Busy` if another writer is at work."""
+        with self._lock.held(wait_seconds):
             if self._writer is None or self._writer.invalidated:
                 self._writer = self.engine.connect()
             with self._writer.begin():
                 _BEGIN.run(self._writer)
                 yield self._writer
+
+    upgrade_transaction = transaction
 
     def exclude_others(self, connection: Connection) -> None:
         """Every transaction does."""
@@ -51,7 +60,7 @@ class Sqlite:
 
     def scrub(self, thorough: bool) -> bool:
         """Empties the WAL. Returns False if a long read still needs it."""
-        with self._lock.held(wait=True), self.engine.connect() as connection:
+        with self._lock.held(), self.engine.connect() as connection:
             # secure_delete misses the copies that were left where a row was before it moved.
             if thorough and connection.exec_driver_sql(_BYTES_IN_USE).scalar_one() < _VACUUM_BYTES:
                 connection.exec_driver_sql("VACUUM")
@@ -76,5 +85,6 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000"
+        "PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000;"
+        "PRAGMA fullfsync = ON"  # On macOS, a plain fsync leaves the data in the drive's cache.
     )

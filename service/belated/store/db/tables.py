@@ -271,5 +271,8 @@ damage = Table(
     Column("data", LargeBinary),  # of a summary or a lift, whose own place is written again
 )
 
+# One row. Deployments that share a Redis keep their keys and channels apart by it.
+deployment = Table("deployment", metadata, Column("namespace", Text, nullable=False))
+
 # One row, which /readyz rewrites to prove that writes work.
 probes = Table("probes", metadata, Column("time", Double, nullable=False))

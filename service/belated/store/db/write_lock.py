@@ -24,14 +24,14 @@ class WriteLock:
         self._file: TextIO | None = None
 
     @contextmanager
-    def held(self, wait: bool) -> Iterator[None]:
-        if not self._threads.acquire(wait):
+    def held(self, wait_seconds: float = TIMEOUT_SECONDS) -> Iterator[None]:
+        if not self._threads.acquire(blocking=wait_seconds > 0):
             raise Busy
         try:
             self._file = self._file or self._path.open("a")
-            deadline = time.monotonic() + TIMEOUT_SECONDS
+            deadline = time.monotonic() + wait_seconds
             while not _try_to_lock(self._file):
-                if not wait:
+                if not wait_seconds:
                     raise Busy
                 if time.monotonic() > deadline:
                     raise TimeoutError("another writer holds it")

@@ -1,12 +1,24 @@
 """Reads a bandit's log in order."""
 
-import heapq
 from collections.abc import Generator, Sequence
-from operator import itemgetter
+from functools import reduce
+from operator import add
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Select, Table, bindparam, func, select
+from sqlalchemy import (
+    Connection,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    null,
+    select,
+    union_all,
+)
 
 from belated.domain.events import (
     Completed,
@@ -31,16 +43,7 @@ from belated.store.state.damage import are_numbers, full_arms, is_sound_decision
 Entry = tuple[int, Sequence[Event] | None]
 
 
-def _span(table: Table, *columns: Any) -> Select[Any]:
-    position = table.c.position
-    return (
-        select(position, *columns)
-        .where(table.c.bandit_id == bindparam("bandit_id"))
-        .where(position > bindparam("after"), position <= bindparam("until"))
-        .order_by(position)
-        .execution_options(stream_results=True, max_row_buffer=128)
-    )
-
+_ROWS_A_PAGE, _BYTES_A_PAGE = 2_000, 8 * 2**20
 
 DECIDED = (
     decisions.c.number,
@@ -49,31 +52,62 @@ DECIDED = (
     ARM_SETTINGS,
     decisions.c.subject,
 )
-_DECISIONS = _span(decisions, *DECIDED).where(~decisions.c.deferred)
-_REWARDS = _span(
-    rewards, *rewards.c["slot", "received_at", "occurred_at", "total", "previous_total"], *DECIDED
-).join_from(rewards, decisions, OF_ITS_DECISION)
-_MARKS = (
-    _span(marks, *marks.c["kind", "time", "detail"], *DECIDED)
+_OF_A_REWARD = rewards.c["slot", "received_at", "occurred_at", "total", "previous_total"]
+_OF_A_MARK = marks.c["kind", "time", "detail"]
+
+
+def _span(table: Table) -> Select[Any]:
+    """The three tables give the same columns, so that one query can read them all."""
+    position, source = table.c.position, literal_column(f"'{table.name}'")
+    own = (
+        column if column.table is table else cast(null(), column.type).label(column.name)
+        for column in (*_OF_A_REWARD, *_OF_A_MARK)
+    )
+    return (
+        select(position.label("place"), source.label("source"), *own, *DECIDED)
+        .where(table.c.bandit_id == bindparam("bandit_id"))
+        .where(position > bindparam("after"), position <= bindparam("until"))
+    )
+
+
+_SPANS = (
+    _span(decisions).where(~decisions.c.deferred),
+    _span(rewards).join_from(rewards, decisions, OF_ITS_DECISION),
+    _span(marks)
     .outerjoin_from(marks, decisions, ACTIVATES_IT)
-    .where(marks.c.kind.in_(["sync", "activate", "complete", "erase"]))
+    .where(marks.c.kind.in_(["sync", "activate", "complete", "erase"])),
 )
 
 
+def _page() -> Select[Any]:
+    """PostgreSQL sends a whole result at once, so it is bounded in rows and in bytes."""
+    rows = union_all(*(span.order_by("place").limit(_ROWS_A_PAGE) for span in _SPANS)).subquery()
+    texts = (each for each in rows.c if isinstance(each.type, Text))
+    size = reduce(add, (func.coalesce(func.octet_length(each), 0) for each in texts))
+    before = func.sum(size).over(order_by=rows.c.place) - size
+    sized = select(rows, before.label("before")).limit(_ROWS_A_PAGE).order_by("place").subquery()
+    return select(*sized.c[:-1]).where(sized.c.before < _BYTES_A_PAGE).order_by(sized.c.place)
+
+
+_QUERIES = {"postgresql": _page(), "sqlite": union_all(*_SPANS).order_by("place")}
+
+
 def read(connection: Connection, bandit: StoredBandit, after: int, until: int) -> Generator[Entry]:
-    """Streams the rows between two positions, each as its events. A damaged row is None."""
-    span = {"bandit_id": bandit.id, "after": after, "until": until}
-    with (
-        connection.execute(_DECISIONS, span) as decided,
-        connection.execute(_REWARDS, span) as rewarded,
-        connection.execute(_MARKS, span) as marked,
-    ):
-        yield from heapq.merge(
-            ((row[0], showings(row[1:])) for row in decided),
-            ((row[0], _reward(row[1:])) for row in rewarded),
-            ((row[0], _mark(row[1:], bandit.settings.replay)) for row in marked),
-            key=itemgetter(0),
-        )
+    """The rows between two positions, each as its events. A damaged row is None."""
+    mark_at = len(_OF_A_REWARD)
+    decision_at = mark_at + len(_OF_A_MARK)
+    while (began := after) < until:
+        span = {"bandit_id": bandit.id, "after": after, "until": until}
+        with connection.execute(_QUERIES[connection.dialect.name], span) as rows:
+            for after, table, *row in rows:
+                if table == decisions.name:
+                    yield after, showings(row[decision_at:])
+                elif table == rewards.name:
+                    yield after, _reward(row[:mark_at] + row[decision_at:])
+                else:
+                    yield after, _mark(row[mark_at:], bandit.settings.replay)
+        if after == began:
+            return
 
 
 def erasures(connection: Connection, bandit_id: int, after: int) -> list[Event]:

@@ -3,14 +3,31 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from sqlalchemy import Connection, select
+
+from belated.config import Config
 from belated.domain.errors import Unavailable
 from belated.models.snapshot import Snapshot
+from belated.snapshots import open_transport
 from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.snapshots.transport import Transport
 from belated.store.db.database import Database
+from belated.store.db.tables import deployment
 from belated.store.state import checkpoints, damage, leases
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.checkpoints import Checkpoint
+
+
+def namespace(connection: Connection) -> str:
+    return connection.execute(select(deployment.c.namespace)).scalar_one()
+
+
+def transport_for(database: Database, config: Config) -> Transport:
+    def read_namespace() -> str:
+        with database.read() as connection:
+            return namespace(connection)
+
+    return open_transport(config, read_namespace)
 
 
 class LoadedSnapshot(NamedTuple):

@@ -12,14 +12,14 @@ from belated.domain.errors import Conflict
 from belated.snapshots import open_transport
 from belated.store.db.database import Database
 from belated.store.db.migrations import archives
+from belated.store.state.snapshots import namespace
 
 
 def upgrade(database: Database, config: Config | None = None) -> None:
     """All or nothing. `config` says where the served snapshots are, if they are to be kept."""
     scripts = alembic.config.Config()
     scripts.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    with database.write() as connection:
-        database.lock_for_upgrade(connection)
+    with database.upgrading() as connection:
         scripts.attributes["connection"] = connection
         revision = MigrationContext.configure(connection).get_current_revision
         before = revision()
@@ -28,4 +28,5 @@ def upgrade(database: Database, config: Config | None = None) -> None:
         except CommandError as error:
             raise Conflict(f"the data was written by a newer belated ({error})") from error
         if before and before != revision():
-            archives.upgrade_all(connection, open_transport(config) if config else None)
+            transport = open_transport(config, lambda: namespace(connection)) if config else None
+            archives.upgrade_all(connection, transport)

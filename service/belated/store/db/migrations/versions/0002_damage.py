@@ -4,6 +4,8 @@
 checkpoint for a damaged one, and this keeps it from recording that.
 """
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -19,3 +21,8 @@ def upgrade() -> None:
     op.execute("UPDATE damage SET cause = 'unknown'")
     with op.batch_alter_table("damage") as damage:
         damage.alter_column("cause", nullable=False)
+
+    # A deployment that has bandits keeps the keys that it already has in Redis.
+    has_bandits = op.get_bind().scalar(sa.text("SELECT count(*) FROM bandits"))
+    deployment = op.create_table("deployment", sa.Column("namespace", sa.Text, nullable=False))
+    op.bulk_insert(deployment, [{"namespace": "" if has_bandits else f"{secrets.token_hex(8)}:"}])
