@@ -47,7 +47,14 @@ def assert_learns_on(service, name, before):
     """Coffee begins to pay more than anything did."""
     at = traffic.START + 7002
     clock = {} if name == "live" else {"timestamp": at}
-    service.train(name, {"coffee": 20}, count=20, arms=["coffee"], context=traffic.CONTEXT, **clock)
+    service.train(
+        name,
+        {"coffee": 20},
+        count=20,
+        arms=traffic.bare("coffee"),
+        context=traffic.CONTEXT,
+        **clock,
+    )
     if name == "shop":
         service.call("POST", "/reward/batch", {"bandit": name, "complete_through": at + 3600})
     service.sync(name)

@@ -61,10 +61,13 @@ def _live(service):
     service.decide("live", arms=["tea"], decision_id="live-pending")
 
 
+def bare(*ids):
+    """With no feature at all, an arm would get those of the settings, which 0.1.0 did not do."""
+    return [{"id": arm, "features": {"price": None}} for arm in ids]
+
+
 def estimates(service, name):
     """By a new decision, which a bandit under replay makes after all the others."""
     timestamp = None if name == "live" else START + 7002
-    # With no feature at all, an arm would get those of the settings, which 0.1.0 did not do.
-    arms = [{"id": arm, "features": {"price": None}} for arm in PAYS]
-    answer = service.decide(name, arms=arms, context=CONTEXT, timestamp=timestamp)
+    answer = service.decide(name, arms=bare(*PAYS), context=CONTEXT, timestamp=timestamp)
     return {each["arm"]: each["estimate"] for each in answer["ranking"]}

@@ -77,32 +77,29 @@ class DecisionService:
 
     async def _run_steps(self, requests: Sequence[DecideRequest], size: int) -> list[Result]:
         resolved = await self._resolve(requests, size)
-        size += sum(_scoring_bytes(request, resolved.get(request.bandit)) for request in requests)
+        work = size + sum(_scoring_bytes(each, resolved.get(each.bandit)) for each in requests)
 
-        checked = await self._offload(size, partial(self._validate, requests, resolved))
-        valid = {
-            index: (resolved[each.request.bandit], each)
-            for index, each in enumerate(checked)
+        checked = await self._offload(work, partial(self._validate, requests, resolved))
+        valid = [
+            (resolved[each.request.bandit], each)
+            for each in checked
             if isinstance(each, ValidRequest) and each.request.bandit in resolved
-        }
+        ]
 
-        if size <= SMALL_BYTES:
-            proposals = await self._batcher.submit(list(valid.values()))
+        if work <= SMALL_BYTES:
+            proposals = await self._batcher.submit(valid)
         else:
-            proposals = await self._offload(size, partial(_decide_by_bandit, list(valid.values())))
+            proposals = await self._offload(work, partial(_decide_by_bandit, valid))
 
         stored = await self.commits.submit_all(proposals)
 
-        committed = zip(valid, stored, proposals, strict=True)
-        results = await self._offload(
-            size, lambda: {i: _result(requests[i], old, new.decision) for i, old, new in committed}
-        )
-        for index, each in enumerate(checked):
-            if index not in valid:
-                request = requests[index]
-                error = each if isinstance(each, InvalidInput) else bandits.missing(request.bandit)
-                results[index] = await self._refuse(request, resolved.get(request.bandit), error)
-        return [results[index] for index in range(len(requests))]
+        answers = iter(await self._offload(work, partial(_answers, valid, proposals, stored)))
+        return [
+            next(answers)
+            if isinstance(each, ValidRequest) and request.bandit in resolved
+            else await self._refuse(request, resolved.get(request.bandit), each)
+            for request, each in zip(requests, checked, strict=True)
+        ]
 
     async def _resolve(self, requests: Sequence[DecideRequest], size: int) -> dict[str, _Resolved]:
         """By the bandit's name. One is created on first use, unless its requests are refused."""
@@ -146,9 +143,10 @@ class DecisionService:
         return list(map(validate, requests))
 
     async def _refuse(
-        self, request: DecideRequest, resolved: _Resolved | None, error: BelatedError
+        self, request: DecideRequest, resolved: _Resolved | None, checked: object
     ) -> Result:
-        """The error, unless the request is a retry, or was checked against old settings."""
+        """Its error, unless the request is a retry, or was checked against old settings."""
+        error = checked if isinstance(checked, InvalidInput) else bandits.missing(request.bandit)
 
         def look_up(connection: Connection) -> Result:
             if request.decision_id and (stored := decisions.find(connection, request.decision_id)):
@@ -173,6 +171,15 @@ def _decide_by_bandit(valid: Sequence[tuple[_Resolved, ValidRequest]]) -> list[P
         for index, new_id, decision in zip(indexes, ids, made, strict=True):
             proposals[index] = Proposal(shared.bandit, decision, decision.id == new_id)
     return [proposals[index] for index in range(len(valid))]
+
+
+def _answers(
+    valid: Sequence[tuple[_Resolved, ValidRequest]],
+    proposals: Sequence[Proposal],
+    stored: Sequence[StoredDecision],
+) -> list[Result]:
+    rows = zip(valid, proposals, stored, strict=True)
+    return [_result(each.request, logged, new.decision) for (_, each), new, logged in rows]
 
 
 def _result(request: DecideRequest, stored: StoredDecision, new: Decision | None = None) -> Result:
