@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from belated.store.db import migrations
 from belated.store.db.database import connect
-from tests.service import Service
+from tests.service import InProcessService, Service
 
 pytest_plugins = ["tests.scheduling", "tests.servers"]
 
@@ -44,6 +44,14 @@ def database(request, tmp_path):
     migrations.upgrade(opened)
     yield opened
     opened.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_service(request, tmp_path):
+    """An empty service with no learner, on each database."""
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+    with InProcessService(tmp_path, no_learner=True, database_url=url) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ import numpy as np
 RATES = {"plain": 0.1, "sale": 0.7}
 
 
-def send(service, name, subjects=1000):
+def send(service, name, subjects=1000, incumbent="plain"):
     """Each subject comes twice, and buys by the rate of what is shown. One more is still open."""
-    control = {"share": 0.3, "arm": "plain"}
+    control = {"share": 0.3, "arm": incumbent}
     service.put(name, control=control, replay=True, reward_window_seconds=3600, seed=1)
     random, start = np.random.default_rng(0), 1_790_000_000
     for now in (start, start + 60):

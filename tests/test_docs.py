@@ -1,6 +1,5 @@
 """The pages' own snippets, links and metrics, held against the code."""
 
-import inspect
 import json
 import re
 import subprocess
@@ -50,7 +49,8 @@ def test_every_metric_and_finding_is_documented(service):
     metrics = re.findall(
         r"^# TYPE belated_(\w+)", service.client.get("/metrics").text, re.MULTILINE
     )
-    codes = re.findall(r'_finding\(\s*"(\w+)"', inspect.getsource(findings))
+    checks = "".join(file.read_text() for file in Path(findings.__file__).parent.glob("*.py"))
+    codes = re.findall(r'finding\(\s*"(\w+)"', checks)
     assert min(len(metrics), len(codes)) >= 10
     assert [name for name in metrics + codes if f"`{name}`" not in text] == []
 

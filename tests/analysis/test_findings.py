@@ -1,10 +1,19 @@
 import subprocess
+from contextlib import closing
+from itertools import cycle
 
 import numpy as np
 import pytest
 
+from belated.analysis.findings.cache import renew_findings
+from belated.analysis.metrics import StoreMetrics
+from belated.api.routes import reports
+from belated.store.db.database import connect
 from belated_sim.servers import wait_for
+from tests import lift_traffic
 from tests.service import BELATED, InProcessService
+
+NINETY_ONE_PERCENT = cycle(range(11))
 
 
 def shop(service, name, count=400, extra=lambda n: {}, report=lambda paid: paid or None, **fields):
@@ -44,8 +53,12 @@ def codes(service, name):
         ({}, {"extra": lambda n: {"zip": f"0{n % 50:04}", "os": str(n % 5), "price": n / 7}}, []),
         ({}, {"report": lambda _: None}, ["no_rewards"]),
         ({}, {"report": lambda paid: paid}, ["every_outcome_reported"]),
+        ({}, {"report": lambda _: 1}, []),
+        ({}, {"report": lambda paid: paid if next(NINETY_ONE_PERCENT) else None}, []),
+        ({"control": {"share": 0.2, "arm": ["gone", "b"]}}, {}, []),
+        ({"control": {"share": 0.2, "arm": "B"}}, {}, ["control_arm_not_offered"]),
         ({"missing_reward": None}, {}, ["only_successes"]),
-        ({}, {"occurred_at": "2100-01-01T00:00:00Z"}, ["late_rewards"]),
+        ({"reward_window_seconds": 1e-6}, {}, ["late_rewards"]),
         ({}, {"extra": lambda n: {"visitor": f"v{n}"}}, ["id_as_feature"]),
         ({}, {"extra": lambda n: {"user": {"id": 9000 + n}}}, ["id_as_feature"]),
         ({}, {"extra": lambda n: {"price": f"{n % 20}.99"}}, ["number_as_string"]),
@@ -55,6 +68,82 @@ def test_each_mistake_raises_its_finding_and_no_other(service, name, settings, t
     service.put(name, policy="uniform", **settings)
     shop(service, name, **traffic)
     assert codes(service, name) == expected
+
+
+def test_a_slate_needs_a_control_arm_for_each_slot(service, name):
+    service.put(name, control={"share": 0.2, "arm": ["a", "typo"]})
+    service.decide_many(name, 30, slots=2)
+    [finding] = findings(service, name)
+    assert "'typo' was not on offer in 30 of the last 30 decisions" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("incumbent", "expected"), [("plain", []), ("sale", ["losing_to_control"])]
+)
+def test_a_bandit_that_loses_to_its_control_group(service, name, incumbent, expected):
+    lift_traffic.send(service, name, incumbent=incumbent)
+    assert codes(service, name) == expected
+
+
+def test_the_warning_about_late_rewards_goes_when_the_window_is_raised(service, name):
+    service.put(name, policy="uniform", replay=True, reward_window_seconds=600)
+    answers = service.decide_many(name, 100, timestamp=0)
+    report = {"reward": 1, "timestamp": 7200}
+    service.api.reward_batch([{"decision_id": a["decision_id"], **report} for a in answers[:40]])
+    for window, expected in ((600, ["late_rewards"]), (3600, ["late_rewards"]), (86_400, [])):
+        service.api.patch_bandit(name, reward_window_seconds=window)
+        assert codes(service, name) == expected
+
+
+def test_rewards_that_stop_and_a_unit_that_changes_on_either_database(either_service):
+    service, rng = either_service, np.random.default_rng(0)
+    service.put("b", replay=True, reward_window_seconds=3600)
+
+    def a_day(day, unit, rewarded):
+        times = range(day * 86_400, (day + 1) * 86_400, 200)
+        answers = service.api.decide_batch(
+            [
+                {"bandit": "b", "arms": ["a"], "timestamp": time, "context": {"basket": basket}}
+                for time, basket in zip(times, unit * rng.uniform(5, 50, len(times)), strict=True)
+            ]
+        )
+        for time, answer in list(zip(times, answers, strict=True))[::5] if rewarded else ():
+            service.reward(answer["decision_id"], 1, timestamp=time + 60)
+        return {each["code"]: each["message"] for each in findings(service, "b")}
+
+    assert a_day(0, unit=1, rewarded=True) == {}
+    assert a_day(1, unit=100, rewarded=True)["feature_scale_changed"].startswith("context.basket")
+    assert list(a_day(2, unit=1, rewarded=False)) == ["rewards_stopped"]
+    assert a_day(3, unit=1, rewarded=True) == {}
+    assert service.call("GET", "/bandits/b/features")["segments"] == []
+
+
+def test_the_findings_of_all_bandits_are_stored_and_reach_the_metrics(either_service, monkeypatch):
+    service = either_service
+
+    def listed():
+        found = service.call("GET", "/findings")["bandits"]
+        return {b["name"]: b["checked_at"] and [f["code"] for f in b["findings"]] for b in found}
+
+    service.put("quiet")
+    service.put("typo", control={"share": 0.1, "arm": "c"})
+    service.decide_many("typo", 30)
+    monkeypatch.setattr(reports, "_SECONDS_TO_RENEW_FINDINGS", 0)
+    assert listed() == {"quiet": None, "typo": None}
+
+    with closing(connect(service.data_dir, service.config.database_url)) as database:
+        renew_findings(database, lambda _: True, pause=600)
+        scraped = {
+            each.name: each for each in StoreMetrics().read(database, service.config).collect()
+        }
+    assert listed() == {"quiet": [], "typo": ["control_arm_not_offered"]}
+    [sample] = scraped["belated_findings"].samples
+    assert sample.labels == {"bandit": "typo", "code": "control_arm_not_offered"}
+
+    service.put("typo", control={"share": 0.1, "arm": "b"})
+    assert listed()["typo"] is None
+    monkeypatch.undo()
+    assert listed()["typo"] == []
 
 
 def test_a_learner_that_is_absent_or_paused_is_named(tmp_path):

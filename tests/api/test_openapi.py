@@ -21,8 +21,10 @@ def test_every_example_works_in_order_and_fits_the_schemas(tmp_path):
         assert len(calls) >= 13
         for path, method, operation in sorted(calls, key=lambda call: call[1] == "delete"):
             for parameter in operation.get("parameters", []):
-                [example] = parameter["examples"].values()
-                path = path.replace(f"{{{parameter['name']}}}", example["value"])
+                for example in parameter["examples"].values():
+                    path = path.replace(f"{{{parameter['name']}}}", example["value"])
+                    if parameter["in"] == "query":
+                        path += f"?{parameter['name']}={example['value']}"
             bodies = [None]
             if content := operation.get("requestBody", {}).get("content"):
                 bodies = [e["value"] for e in content["application/json"]["examples"].values()]

@@ -20,10 +20,19 @@ def open_bandit(page, service, name):
     assert not re.search(r"undefined|NaN|Infinity|\bnull\b|\[object", page.content())
 
 
-def look_up(page, decision_id):
-    page.get_by_label("Decision id").fill(decision_id)
+def look_up(page, text):
+    page.get_by_label("Decision id or subject").fill(text)
     page.get_by_role("button", name="Look up").click()
-    return section(page, "Look up a decision")
+    expect(page).to_have_title(re.compile(re.escape(text.strip())))
+    return page.get_by_role("main")
+
+
+def rows(part):
+    """The text of each cell of its tables."""
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))"
+    expect(part.locator("tbody tr").first).to_be_visible()
+    found = part.locator("tbody tr").evaluate_all(cells)
+    return [[" ".join(cell.split()) for cell in row] for row in found]
 
 
 def come_back(page):
@@ -40,5 +49,5 @@ def run_curl(page, step, **variables):
 def assert_fits(page, width):
     page.set_viewport_size({"width": width, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    spilling = "cards => cards.filter(c => c.scrollWidth > c.clientWidth).map(c => c.innerText)"
-    assert page.locator(".card").evaluate_all(spilling) == []
+    cut_off = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)"
+    assert page.locator(".card, td, .name").evaluate_all(cut_off) == []

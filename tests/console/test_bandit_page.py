@@ -1,10 +1,12 @@
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.console import SHOP, run_shop
-from tests.console.reading import assert_fits, come_back, look_up, open_bandit, section
+from benchmarks.segments import COUNTRIES
+from tests.console.reading import assert_fits, come_back, look_up, open_bandit, rows, section
 
 MARKUP = ["<script>alert(1)</script>", "<img src=x onerror=alert(1)>"]
 ODD_NAMES = [*MARKUP, "__proto__", "constructor", "W" * 256]
@@ -53,14 +55,23 @@ def test_a_chart_is_read_by_pointer_and_by_key(page, shop):
 
 def test_it_says_who_wins_for_whom(page, service, name):
     service.put(name, missing_reward=None, min_exploration=1)
-    train(service, name, {"device": "phone"}, {"a": 1, "b": 0})
-    train(service, name, {"device": "tablet"}, {"a": 0, "b": 1})
+    for country, age in product(COUNTRIES, (20, 24, 25, 40, 60)):
+        pays = {"a": 4 * (age < 25), "b": 3 * (country < "GB"), "c": 2}
+        service.train(name, pays, count=30, arms=list(pays), context={"age": age, "in": country})
     service.sync(name)
     open_bandit(page, service, name)
-    expect(section(page, "Features that matter").locator("tbody")).to_contain_text("device")
-    rows = section(page, "Who wins for whom").locator("tbody tr")
-    expect(rows.filter(has_text="phone").locator(".arm")).to_have_text("a")
-    expect(rows.filter(has_text="tablet").locator(".arm")).to_have_text("b")
+    expect(section(page, "Features that matter").locator("tbody")).to_contain_text("age")
+    best = {group: arm for group, arm, *_ in rows(section(page, "Who wins for whom"))}
+    assert (best["under 25"], best.keys()) == ("a", {"under 25", "25 and over", *COUNTRIES})
+    assert_fits(page, 360)
+
+
+def test_it_claims_no_segment_where_there_is_none(page, service, name):
+    service.put(name, missing_reward=None, policy="uniform")
+    for bonus, device in enumerate(["phone", "tablet"]):
+        service.train(name, {"a": 1 + 3 * bonus, "b": bonus}, 200, context={"device": device})
+    open_bandit(page, service, name)
+    expect(section(page, "Who wins for whom")).to_contain_text("No group is known to need an arm")
 
 
 def test_findings_come_with_their_remedies(page, service, name):
@@ -90,11 +101,19 @@ def test_any_name_is_text_and_fits_a_phone(page, service):
     open_bandit(page, service, name)
     assert sorted(section(page, "Arms").locator(".arm").all_inner_texts()) == sorted(ODD_NAMES)
     expect(section(page, "Who wins for whom")).to_contain_text(MARKUP[1])
-    expect(look_up(page, decision_id).get_by_role("table").first).to_contain_text(MARKUP[0])
-    expect(page.locator("main script, main img")).to_have_count(0)
-    for width in (360, 1020):
-        assert_fits(page, width)
+    for text, part in (
+        (None, "Recent decisions"),
+        (decision_id, "Rewards"),
+        (MARKUP[1], "Decisions"),
+    ):
+        if text:
+            look_up(page, text)
+        expect(section(page, part)).to_contain_text(MARKUP[0])
+        expect(page.locator("main script, main img")).to_have_count(0)
+        for width in (360, 1020):
+            assert_fits(page, width)
     page.get_by_role("link", name="Bandits").click()
+    page.get_by_label("Filter by name").fill("WWW")
     expect(section(page, "Bandits")).to_contain_text(name)
     assert_fits(page, 360)
 
@@ -105,7 +124,7 @@ def test_it_refreshes_itself_and_keeps_the_readers_place(page, service, name):
     service.sync(name)
     page.clock.install()
     open_bandit(page, service, name)
-    page.get_by_label("Decision id").fill("half typ")
+    page.get_by_label("Decision id or subject").fill("half typ")
     page.get_by_role("button", name="Show 2 more arms").click()
 
     service.decide(name, arms=["newcomer"])
@@ -113,14 +132,14 @@ def test_it_refreshes_itself_and_keeps_the_readers_place(page, service, name):
     page.clock.fast_forward(10_000)
     expect(section(page, "Arms")).to_contain_text("newcomer")
     expect(page.get_by_role("button", name="Show fewer")).to_be_focused()
-    expect(page.get_by_label("Decision id")).to_have_value("half typ")
+    expect(page.get_by_label("Decision id or subject")).to_have_value("half typ")
 
 
 def test_an_unused_bandit_an_outage_and_a_deletion(page, service, name):
     service.put(name)
     open_bandit(page, service, name)
     expect(section(page, "Findings")).to_have_text("It has made no decision yet.")
-    expect(look_up(page, "no-such-id")).to_contain_text("No decision has that id.")
+    expect(section(page, "Who wins for whom")).to_contain_text("It cannot tell yet")
 
     page.context.set_offline(True)
     come_back(page)

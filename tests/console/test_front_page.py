@@ -1,7 +1,7 @@
 import httpx
 from playwright.sync_api import expect
 
-from tests.console.reading import assert_fits, come_back, run_curl, section
+from tests.console.reading import assert_fits, come_back, rows, run_curl, section
 from tests.service import InProcessService
 
 API_KEY, ADMIN_KEY = "key-for-backends", "key-for-admins"
@@ -16,7 +16,7 @@ def test_from_an_empty_service_to_many_bandits(page, tmp_path):
 
         assert run_curl(page, 0)["decision_id"] == "first-try"
         come_back(page)
-        expect(section(page, "Bandits")).to_contain_text("no reward yet")
+        expect(section(page, "Bandits")).to_contain_text("default")
         expect(section(page, "Getting started")).to_be_visible()
         assert run_curl(page, 1) == {"status": "recorded"}
 
@@ -24,12 +24,29 @@ def test_from_an_empty_service_to_many_bandits(page, tmp_path):
             service.put(f"shop-{number}")
         come_back(page)
         expect(section(page, "Getting started")).to_be_hidden()
-        expect(section(page, "Bandits")).to_contain_text("The busiest 50 of 61 bandits")
+        expect(section(page, "Bandits")).to_contain_text("The first 50 of 61 bandits")
         expect(section(page, "Bandits").get_by_role("link")).to_have_count(50)
         page.get_by_label("Filter by name").fill("OP-59")
         section(page, "Bandits").get_by_role("link").click()
         expect(page).to_have_title("shop-59 · belated")
         expect(page.get_by_text("Loading…")).to_have_count(0)
+
+
+def test_a_bandit_in_trouble_is_listed_first_however_quiet(page, tmp_path):
+    with InProcessService(tmp_path, no_learner=True) as service:
+        service.decide_many("busy", 100)
+        page.goto(service.url)
+        expect(page.get_by_role("status")).to_have_text("No problems found.")
+
+        service.put("quiet", control={"share": 0.2, "arm": "typo"})
+        service.decide_many("quiet", 30)
+        come_back(page)
+        expect(page.get_by_role("status")).to_have_text("Problems found in 1 of 2 bandits.")
+        listed = [row[:2] for row in rows(section(page, "Bandits"))]
+        assert listed == [["quiet", "control arm not on offer"], ["busy", "none"]]
+        assert_fits(page, 320)
+        page.get_by_role("link", name="quiet").click()
+        expect(section(page, "Findings")).to_contain_text("The control arm 'typo' was not on offer")
 
 
 def test_with_keys_it_asks_for_an_admin_key(page, tmp_path):

@@ -1,4 +1,4 @@
-"""Which features the served model leans on, found by shuffling each among recent decisions."""
+"""The features that the model leans on, found by shuffling each, and the segments in the log."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -9,10 +9,9 @@ import numpy as np
 import orjson
 from typing_extensions import TypedDict
 
-from belated.analysis.segments import Segments, segments_of
+from belated.analysis.segments import sample, search
 from belated.domain.arms import offered
 from belated.domain.arrays import Array
-from belated.domain.events import Decided
 from belated.engine.retrieve import Candidates
 from belated.engine.score import score_one
 from belated.features.reading import FeatureReader
@@ -20,13 +19,14 @@ from belated.features.table import FeatureTable
 from belated.features.values import SLOT, Features
 from belated.features.vocabulary import Vocabulary
 from belated.models.snapshot import Scorer
+from belated.store.db.database import Database
+from belated.store.reports import samples
+from belated.store.reports.samples import SampledDecision
+from belated.store.state.bandits import StoredBandit
 
-DECISIONS_EXAMINED = 400
-
-_SHUFFLED = 100
+_EXAMINED, _SHUFFLED = 400, 100
 _SECONDS_FOR_A_PASS = 1
-_MOST_FEATURES, _MOST_SHOWN, _MOST_SEGMENTS = 64, 24, 3
-_WORTH_A_SEGMENT = 0.05  # of choices changed
+_MOST_FEATURES, _MOST_SHOWN = 64, 24
 
 T = TypeVar("T")
 Side = Literal["context", "arm"]
@@ -50,30 +50,28 @@ class Importance(TypedDict):
 class FeatureReport(TypedDict):
     decisions: int
     features: list[Importance]
-    segments: list[Segments]
+    randomised_decisions: int
+    segments: list[search.Segments]
 
 
-def report(scorer: Scorer | None, decisions: Iterable[Decided]) -> FeatureReport:
-    """It takes about two seconds at most, and examines fewer decisions if it must."""
-    cases = [_read(each) for each in decisions] if scorer else []
+def report(database: Database, bandit: StoredBandit, scorer: Scorer | None) -> FeatureReport:
+    """Its time is bounded, for a log of any length. It examines fewer decisions if it must."""
+    with database.read() as connection:
+        recent = samples.stretch(connection, bandit, bandit.head, _EXAMINED, backwards=True)
+        trials = sample.read(connection, bandit)
+    cases = list(map(_read, recent)) if scorer else []
     estimates = [_estimates(scorer, case) for case in _for_a_while(cases)]
-    if not (scorer and estimates):
-        return {"decisions": 0, "features": [], "segments": []}
-    cases = cases[: len(estimates)]
-    found = _importances(scorer, cases, estimates)
+    found = _importances(scorer, cases[: len(estimates)], estimates) if scorer and cases else []
     found.sort(key=lambda each: (-each["changes_choice"], -each["effect"]))
-    contexts = [case.context for case in cases]
-    winners = [case.arms[each.argmax().item()] for case, each in zip(cases, estimates, strict=True)]
-    telling = [f for f in found if f["of"] == "context" and f["changes_choice"] >= _WORTH_A_SEGMENT]
-    segments = (segments_of(each["name"], contexts, winners) for each in telling)
     return {
-        "decisions": len(cases),
+        "decisions": len(estimates),
         "features": found[:_MOST_SHOWN],
-        "segments": list(filter(_has_several_winners, segments))[:_MOST_SEGMENTS],
+        "randomised_decisions": search.randomised(trials),
+        "segments": search.find(trials),
     }
 
 
-def _read(decision: Decided) -> _Case:
+def _read(decision: SampledDecision) -> _Case:
     read, arms = FeatureReader().read, offered(decision.arms)
     return _Case(read(orjson.loads(decision.context)), list(arms), list(map(read, arms.values())))
 
@@ -81,10 +79,6 @@ def _read(decision: Decided) -> _Case:
 def _estimates(scorer: Scorer | None, case: _Case) -> Array:
     candidates = Candidates(case.context, case.arms, FeatureTable.of(case.features))
     return score_one(scorer, candidates).estimates()[0]
-
-
-def _has_several_winners(segments: Segments) -> bool:
-    return len({group["arm"] for group in segments["groups"]}) > 1
 
 
 def _importances(scorer: Scorer, cases: list[_Case], estimates: list[Array]) -> list[Importance]:

@@ -1,6 +1,7 @@
 """The metrics that are read from the database, and so are the same on every host."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from belated.analysis import summary_cache
 from belated.analysis.delays import Delays
+from belated.analysis.findings import cache as findings_cache
 from belated.analysis.lift import cache as lift_cache
 from belated.analysis.lift.measure import Lift, control_share
 from belated.analysis.summary import DELAY_ENDS, REWARD_SUM, ROUND_DELAYS, Summary
@@ -47,11 +49,13 @@ _OF_A_BANDIT = {
     "model_age_seconds": "The time since the model last changed.",
     "model_version": "The newest model.",
     "paused": "Whether learning is paused.",
+    "findings": "How many findings with that code there are.",
     "set_aside_total": "Stored records that could not be read.",
 }
 _SECOND_LABELS = {
     "choices_total": ["arm"],
     "set_aside_total": ["kind"],
+    "findings": ["code"],
     "lift": ["bound"],
     "lift_percent": ["bound"],
 }
@@ -90,6 +94,10 @@ class StoreMetrics:
             self._add_traffic(bandit, summary_cache.current(database, bandit))
             if control_share(bandit.settings) and (lift := lift_cache.if_cheap(database, bandit)):
                 self._add_lift(bandit, lift)
+        checked = findings_cache.current(database, every, config)
+        for troubled in [each for each in checked if each["findings"]][:_MAX_BANDITS]:
+            for code, count in Counter(each["code"] for each in troubled["findings"]).items():
+                self._set(troubled["name"], code, findings=count)
         lags = [statuses[bandit.id].lag_seconds for bandit in every if not bandit.paused]
         self._set(
             database_up=1,

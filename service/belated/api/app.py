@@ -11,6 +11,7 @@ from belated.api import metrics, openapi, problems
 from belated.api.auth import AuthMiddleware
 from belated.api.personalizer import PREFIX
 from belated.api.personalizer.app import create_personalizer
+from belated.api.redirects import RelativeRedirects
 from belated.api.routes import (
     bandits,
     console,
@@ -18,6 +19,7 @@ from belated.api.routes import (
     decisions,
     health,
     operations,
+    recent,
     reports,
     reward,
 )
@@ -44,10 +46,13 @@ def create_app(config: Config) -> ASGIApp:
         version=version("belated"),
         lifespan=lifespan,
         responses=openapi.ERRORS,
+        docs_url=None,  # FastAPI's page needs the internet, and the console's does not.
         redoc_url=None,
     )
-    for routes in (decide, reward, decisions, bandits, reports, operations, health, console):
+    every = decide, reward, decisions, recent, bandits, reports, operations, health, console
+    for routes in every:
         app.include_router(routes.router)
+    app.add_middleware(RelativeRedirects)
     app.mount(PREFIX, create_personalizer())
     problems.install(app)
     openapi.install(app, [decide.DecideBatch, RewardBatch, Activation, Settings, Rebuild, Rollback])

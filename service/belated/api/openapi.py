@@ -31,6 +31,21 @@ def body(model: type[BaseModel], examples: dict[str, Any], required: bool = True
     return {"requestBody": {"required": required, "content": {"application/json": content}}}
 
 
+def query(model: type[BaseModel]) -> dict[str, Any]:
+    """A route's `openapi_extra`, for optional parameters."""
+    parameters = [
+        {
+            "name": name,
+            "in": "query",
+            "description": field.get("description", ""),
+            "schema": field.get("anyOf", [field])[0],  # A query has no null.
+            "examples": {value: {"value": value} for value in field.get("examples", [])},
+        }
+        for name, field in model.model_json_schema()["properties"].items()
+    ]
+    return {"parameters": parameters}
+
+
 def install(app: FastAPI, bodies: list[type[BaseModel]]) -> None:
     generate = app.openapi
 

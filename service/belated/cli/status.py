@@ -2,9 +2,10 @@
 
 from rich.table import Table
 
-from belated.analysis import arms, features, findings, summary_cache
+from belated.analysis import arms, features, summary_cache
 from belated.analysis.arms import ArmReport
 from belated.analysis.delays import DelayReport, Delays
+from belated.analysis.findings.checks import diagnose
 from belated.analysis.formatting import duration
 from belated.analysis.lift import cache as lift_cache
 from belated.analysis.lift.report import explain
@@ -12,7 +13,6 @@ from belated.cli.store import open_store
 from belated.cli.terminal import out, printable
 from belated.config import Config
 from belated.store.db.database import Database
-from belated.store.reports import summaries
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.snapshots import SnapshotLoader, transport_for
@@ -50,8 +50,7 @@ def _bandits(database: Database, name: str | None) -> list[StoredBandit]:
 def _print_headline(database: Database, config: Config, bandit: StoredBandit) -> None:
     counts = f"{bandit.decisions:,} decisions, {bandit.rewarded_decisions:,} rewarded"
     out.print(f"{bandit.name}: {counts}, model {bandit.progress.model_version}", style="bold")
-    with database.read() as connection:
-        found = findings.diagnose(connection, bandit, config)
+    found = diagnose(database, bandit, config)
     for finding in found:
         out.print(f"  ! {printable(finding['message'])}", style="yellow")
         out.print(f"    {finding['remedy']}")
@@ -91,16 +90,14 @@ def _print_delays(report: DelayReport) -> None:
 
 def _print_features(database: Database, config: Config, bandit: StoredBandit) -> None:
     found = SnapshotLoader(database, transport_for(database, config)).newer_than(0, bandit)
-    with database.read() as connection:
-        recent = list(
-            summaries.recent_decisions(connection, bandit.id, features.DECISIONS_EXAMINED)
-        )
-    report = features.report(found.snapshot.scorer if found else None, recent)
+    report = features.report(database, bandit, found.snapshot.scorer if found else None)
     if important := [
         each for each in report["features"][:_FEATURES_SHOWN] if each["changes_choice"]
     ]:
         named = ", ".join(f"{each['name']} ({each['changes_choice']:.0%})" for each in important)
         out.print(f"\nFeatures, by how often they change the choice: {printable(named)}")
     for segment in report["segments"]:
-        winners = ", ".join(f"{group['value']} → {group['arm']}" for group in segment["groups"])
-        out.print(printable(f"Best by {segment['feature']}: {winners}"))
+        out.print(printable(f"\nThe best arm by {segment['feature']}, and the chance that it is:"))
+        for group in segment["groups"]:
+            chance = min(group["chance_of_being_best"], 0.99)
+            out.print(printable(f"  {group['value']} → {group['arm']} ({chance:.0%})"))

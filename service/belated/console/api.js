@@ -16,19 +16,32 @@ class CallFailed extends Error {
   }
 }
 
-/** The path is relative, so that the console also works under a proxy's prefix. */
-export async function get(...segments) {
+/**
+ * Takes the parts of a path, and last perhaps an object for the query.
+ * The path is relative, so that the console also works under a proxy's prefix.
+ */
+export async function get(...parts) {
   const key = adminKey.get();
-  const response = await fetch(segments.map(encodeURIComponent).join("/"), {
+  const query = typeof parts.at(-1) === "object" ? `?${new URLSearchParams(parts.pop())}` : "";
+  const response = await fetch(parts.map(encodeURIComponent).join("/") + query, {
     headers: key ? { Authorization: `Bearer ${key}` } : {},
     signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => {
     throw new CallFailed("The service does not answer");
   });
-  const body = await response.json().catch(() => null);
+  const body = await response
+    .text()
+    .then((text) => JSON.parse(text, keepLargeIntegers))
+    .catch(() => null);
   if (response.ok && body) return body;
   throw new CallFailed(
     body?.detail ?? `The answer (${response.status}) is not JSON`,
     response.status,
   );
+}
+
+/** JavaScript would round an integer beyond 2⁵³, such as an id in a context. */
+function keepLargeIntegers(_, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && /^-?\d+$/.test(context?.source) ? JSON.rawJSON(context.source) : value;
 }

@@ -30,6 +30,9 @@ export function amount(value, digits = 3) {
   return number(value, { notation, maximumSignificantDigits: digits }).replace("E", "e");
 }
 
+/** With all the digits that were sent. */
+export const exact = (value) => amount(value, 15);
+
 /** A format for a column of amounts, with enough digits to tell them apart. */
 export function amountsLike(values) {
   const known = values.filter((value) => value !== null);

@@ -6,6 +6,7 @@ import { second } from "./format.js";
 import { banditPage } from "./pages/bandit.js";
 import { keyPage } from "./pages/key.js";
 import { listPage } from "./pages/list.js";
+import { lookupPage } from "./pages/lookup.js";
 
 const REFRESH_MS = 10_000;
 
@@ -16,8 +17,18 @@ const forgetKey = document.querySelector("#forget-key");
 let current, timer;
 
 function route() {
-  const name = location.hash.match(/^#\/bandits\/([\w.-]+)$/)?.[1];
-  open(name ? banditPage(name) : listPage());
+  const [, kind, id] = location.hash.match(/^#\/(bandits|decisions|subjects|search)\/(.+)$/) ?? [];
+  if (!kind) open(listPage());
+  else open(kind === "bandits" ? banditPage(decode(id)) : lookupPage(kind, decode(id)));
+}
+
+/** An address that was typed may have a bare percent sign. */
+function decode(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 function open(page) {

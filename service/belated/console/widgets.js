@@ -12,7 +12,15 @@ export const card = (title, ...content) =>
   el("section", { class: "card", "aria-label": title }, el("h2", {}, title), content);
 
 /** Text that a caller chose, of any length and in either direction. */
-export const name = (text) => el("bdi", { class: "name", title: text }, text);
+export const name = (text) => el("bdi", { class: "name" }, text);
+
+/** Of a page: `kind` is bandits, decisions, subjects or search. */
+export const address = (kind, id) => `#/${kind}/${encodeURIComponent(id)}`;
+export const link = (kind, id) => el("a", { href: address(kind, id) }, name(id));
+
+/** The top of a page below the list of bandits. */
+export const title = (heading, ...rest) =>
+  el("div", { class: "title" }, el("a", { href: "#/" }, "Bandits"), el("h1", {}, heading), rest);
 
 export const armLabel = (arm, colour) =>
   el("span", { class: "arm" }, el("span", { class: `swatch ${colour}` }), name(arm));
@@ -26,7 +34,10 @@ export function bar(share, label = percent(share)) {
 /** Each column has a `title`, a function `cell` of a row, and perhaps a class, its `kind`. */
 export function table(columns, rows) {
   const titles = columns.map(({ title, kind }) => el("th", { scope: "col", class: kind }, title));
-  const cellsOf = (row) => columns.map(({ cell, kind }) => el("td", { class: kind }, cell(row)));
+  const cellsOf = (row) =>
+    columns.map(({ title, cell, kind }) =>
+      el("td", { class: kind, "data-title": title.textContent ?? title }, cell(row)),
+    );
   const body = el(
     "tbody",
     {},

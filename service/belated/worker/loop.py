@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 
 import structlog
 
+from belated.analysis.findings.cache import renew_findings
 from belated.config import Config
 from belated.domain.errors import Unavailable
 from belated.store.db.database import connect
@@ -128,6 +129,9 @@ class Worker:
                         leases.release(connection, held[bandit_id])
         self._balanced_among = members
 
+    def _renew_findings(self) -> None:
+        renew_findings(self._database, self._membership.is_mine, self._sweep_pause)
+
     def _notified(self) -> list[int]:
         return [self._notifications.get() for _ in range(self._notifications.qsize())]
 
@@ -140,6 +144,7 @@ class Worker:
             (self._membership.heartbeat, self._membership.pause),
             (maintenance.sweep, self._sweep_pause),
             (LiftRefresher(self._database, self._membership.is_mine).renew, self._sweep_pause),
+            (self._renew_findings, self._sweep_pause),
         ]
         threads = [threading.Thread(target=_repeat, args=(*task, ended)) for task in tasks]
         for thread in threads:

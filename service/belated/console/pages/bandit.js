@@ -5,16 +5,19 @@ import { el } from "../dom.js";
 import { Palette } from "../palette.js";
 import { Panel } from "../panel.js";
 import { armsPanel } from "../sections/arms.js";
+import { decisionList } from "../sections/decisions.js";
 import { delayCurve } from "../sections/delays.js";
-import { featureEffects, winners } from "../sections/features.js";
+import { featureEffects } from "../sections/features.js";
 import { findingList } from "../sections/findings.js";
 import { headline, settingBadges } from "../sections/headline.js";
 import { rewardChart, sharesChart } from "../sections/history.js";
 import { liftSummary } from "../sections/lift.js";
-import { lookup } from "../sections/lookup.js";
-import { card } from "../widgets.js";
+import { searchForm } from "../sections/search.js";
+import { segmentTables } from "../sections/segments.js";
+import { card, title } from "../widgets.js";
 
-const FEATURES_REFRESH_MS = 60_000; // They take the service a second or two.
+const FEATURES_REFRESH_MS = 60_000; // They take the service a second or two,
+const FEW_DECISIONS = 200; // unless there are as few as this.
 
 export function banditPage(name) {
   const palette = new Palette();
@@ -29,24 +32,25 @@ export function banditPage(name) {
   const arms = armsPanel(palette);
   const delays = new Panel(delayCurve);
   const effects = new Panel(featureEffects);
-  const segments = new Panel((features) => winners(features, palette));
+  const segments = new Panel((features) => segmentTables(features, palette));
+  const recent = decisionList({ bandit: name });
 
   const pair = (...cards) => el("div", { class: "pair" }, cards);
   const element = el(
     "div",
     { class: "stack" },
-    el("div", { class: "title" }, el("a", { href: "#/" }, "Bandits"), el("h1", {}, name), badges),
+    title(name, badges, searchForm()),
     el("section", { "aria-label": "Findings" }, findings.element),
     el("section", { "aria-label": "Counts" }, counts.element),
     pair(card("Reward per decision", reward.element), card("Share of decisions", shares.element)),
     card("Lift over the control group", lift.element),
     card("Arms", arms.element),
+    card("Who wins for whom", segments.element),
     pair(
       card("How long rewards take", delays.element),
       card("Features that matter", effects.element),
     ),
-    card("Who wins for whom", segments.element),
-    card("Look up a decision", lookup()),
+    card("Recent decisions", recent.element),
   );
 
   async function refresh() {
@@ -67,12 +71,13 @@ export function banditPage(name) {
       arms.load(part("arms")),
       delays.load(waits),
       lift.load(part("lift")),
+      recent.refresh(),
     ]);
 
     for (const coloured of [arms, segments]) coloured.redraw();
 
     if (Date.now() < featuresDue) return;
-    if (bandit.stats.model_version > 0) featuresDue = Date.now() + FEATURES_REFRESH_MS;
+    if (bandit.stats.decisions >= FEW_DECISIONS) featuresDue = Date.now() + FEATURES_REFRESH_MS;
     const features = part("features");
     effects.load(features);
     segments.load(features);

@@ -1,25 +1,29 @@
-// Every bandit, busiest first.
+// Every bandit: those in trouble first, and then the busiest.
 
 import { get } from "../api.js";
 import { el } from "../dom.js";
 import { count, plural, policyName } from "../format.js";
 import { Panel } from "../panel.js";
 import { firstCalls } from "../sections/first-calls.js";
-import { lookup } from "../sections/lookup.js";
-import { badge, card, empty, name, note, table } from "../widgets.js";
+import { findingBadges } from "../sections/findings.js";
+import { searchForm } from "../sections/search.js";
+import { empty, link, note, table } from "../widgets.js";
 
 const MOST_ROWS = 50;
+const UNCHECKED = { findings: [], checked_at: null };
 
 const COLUMNS = [
-  { title: "Name", kind: "lead", cell: link },
+  { title: "Name", kind: "text", cell: ({ name }) => link("bandits", name) },
+  { title: "Problems", kind: "text", cell: findingBadges },
   { title: "Policy", kind: "optional", cell: ({ settings }) => policyName(settings.policy) },
   { title: "Decisions", kind: "number", cell: ({ stats }) => count(stats.decisions) },
-  { title: "Rewarded", kind: "number", cell: ({ stats }) => count(stats.rewarded_decisions) },
+  { title: "Rewarded", kind: "number optional", cell: (row) => count(row.stats.rewarded_decisions) },
   { title: "Rows to learn", kind: "number optional", cell: ({ stats }) => count(stats.lag) },
 ];
 
 export function listPage() {
   const panel = new Panel((bandits) => matches(bandits, filter.value.trim().toLowerCase()));
+  const overview = new Panel(troubleInAll);
   const filter = el("input", {
     type: "search",
     placeholder: "Filter by name",
@@ -29,16 +33,20 @@ export function listPage() {
   const list = el(
     "div",
     { class: "stack" },
-    el("div", { class: "title spread" }, el("h1", {}, "Bandits"), filter),
+    el("div", { class: "title" }, el("h1", {}, "Bandits"), filter, searchForm()),
+    overview.element,
     el("section", { class: "card bandits", "aria-label": "Bandits" }, panel.element),
-    card("Look up a decision", lookup()),
   );
   const guide = firstCalls();
   guide.hidden = true;
 
   async function refresh() {
-    const { bandits } = await get("bandits");
-    panel.show(bandits.toSorted((a, b) => b.stats.decisions - a.stats.decisions));
+    const [{ bandits }, checked] = await Promise.all([get("bandits"), get("findings")]);
+    const findingsOf = new Map(checked.bandits.map((each) => [each.name, each]));
+    const rows = bandits.map((bandit) => ({ ...UNCHECKED, ...findingsOf.get(bandit.name), ...bandit }));
+    rows.sort((a, b) => isTroubled(b) - isTroubled(a) || b.stats.decisions - a.stats.decisions);
+    overview.show(rows);
+    panel.show(rows);
     list.hidden = bandits.length === 0;
     // It outlasts the first call, since the reader still needs the second.
     guide.hidden = bandits.some(({ stats }) => stats.rewarded_decisions > 0);
@@ -49,17 +57,22 @@ export function listPage() {
 function matches(bandits, wanted) {
   const found = bandits.filter((bandit) => bandit.name.toLowerCase().includes(wanted));
   if (found.length === 0) return empty("No bandit has that in its name.");
-  const rest = `The busiest ${MOST_ROWS} of ${plural(found.length, "bandit")}. Filter to find others.`;
+  const rest = `The first ${MOST_ROWS} of ${plural(found.length, "bandit")}. Filter to find others.`;
   return [table(COLUMNS, found.slice(0, MOST_ROWS)), found.length > MOST_ROWS && note(rest)];
 }
 
-function link(bandit) {
-  const { decisions, rewarded_decisions } = bandit.stats;
+const isTroubled = ({ findings }) => findings.length > 0;
+
+function troubleInAll(bandits) {
+  const troubled = bandits.filter(isTroubled).length;
+  const waiting = bandits.filter(({ checked_at: time }) => time === null).length;
+  const tone = troubled > 0 ? "warning" : waiting > 0 ? "" : "good";
   return el(
-    "span",
-    { class: "tagged" },
-    el("a", { href: `#/bandits/${bandit.name}` }, name(bandit.name)),
-    bandit.paused && badge("paused", "warning"),
-    decisions > 0 && rewarded_decisions === 0 && badge("no reward yet", "warning"),
+    "p",
+    { class: `verdict ${tone}`, role: "status" },
+    troubled > 0
+      ? `Problems found in ${count(troubled)} of ${plural(bandits.length, "bandit")}.`
+      : `No problems found${waiting > 0 ? " so far" : ""}.`,
+    waiting > 0 && ` ${count(waiting)} still to be checked.`,
   );
 }

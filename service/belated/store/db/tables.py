@@ -249,6 +249,7 @@ summaries = Table(
     Column("position", BigInteger, nullable=False, default=0),
     Column("data", LargeBinary),
     Column("lift", LargeBinary),  # as it was last measured
+    Column("findings", Text),  # JSON, as they were last found
 )
 
 # For API processes that the folder or Redis does not reach.

@@ -1,11 +1,10 @@
 """Where each bandit's summary is kept, and the narrow reads of the log that feed reports."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Table, select, update
+from sqlalchemy import ColumnElement, Connection, Table, select, update
 
-from belated.domain.events import Decided
 from belated.store.db.tables import (
     ACTIVATES_IT,
     OF_ITS_DECISION,
@@ -14,13 +13,11 @@ from belated.store.db.tables import (
     rewards,
     summaries,
 )
-from belated.store.log.events import DECIDED, showings
 from belated.store.state.damage import are_numbers, shown
 
 # The arm, its number, the time, and whether it explored, is settled and was imported.
 DecisionRow = tuple[str, int, float, bool, bool, bool]
 
-_BYTES_OF_RECENT_DECISIONS = 4 * 2**20
 _ORIGIN = decisions.c.settled, decisions.c.imported_at.is_not(None)
 
 
@@ -77,24 +74,6 @@ def reward_rows(
         for its_slot, (shown_arm, _) in enumerate(shown(arm, None, slots))
         if its_slot == slot
     ]
-
-
-def recent_decisions(connection: Connection, bandit_id: int, most: int) -> Iterator[Decided]:
-    """Newest first, and fewer if they are large."""
-    query = select(*DECIDED).filter_by(bandit_id=bandit_id).order_by(decisions.c.position.desc())
-    size = 0
-    with connection.execute(query.limit(most).execution_options(yield_per=16)) as rows:
-        for decision, *_ in filter(None, map(showings, rows)):
-            size += len(decision.context) + len(decision.arms)
-            if size > _BYTES_OF_RECENT_DECISIONS:
-                return
-            yield decision
-
-
-def recent_rewards(connection: Connection, bandit_id: int, most: int) -> Sequence[Row[Any]]:
-    """Newest first: the position, the value and whether it was late."""
-    query = select(*rewards.c["position", "value", "late"]).filter_by(bandit_id=bandit_id)
-    return connection.execute(query.order_by(rewards.c.position.desc()).limit(most)).all()
 
 
 def _between(log: Table, bandit_id: int, after: int, until: int) -> ColumnElement[bool]:

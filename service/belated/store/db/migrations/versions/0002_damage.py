@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.execute("UPDATE damage SET cause = 'unknown'")
     with op.batch_alter_table("damage") as damage:
         damage.alter_column("cause", nullable=False)
+    op.add_column("summaries", sa.Column("findings", sa.Text))
 
     # A deployment that has bandits keeps the keys that it already has in Redis.
     has_bandits = op.get_bind().scalar(sa.text("SELECT count(*) FROM bandits"))

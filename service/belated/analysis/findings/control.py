@@ -1,0 +1,46 @@
+"""A control group that does not get its arm, or that beats the bandit."""
+
+from collections.abc import Iterator
+
+from belated.analysis.findings.observations import Finding, Observations, finding
+from belated.analysis.lift.measure import Lift
+from belated.analysis.lift.report import explain
+from belated.domain.arms import offered
+from belated.domain.validation import echo
+from belated.store.state.bandits import StoredBandit
+
+_SOME_DECISIONS = 20
+_NEARLY_ALL = 0.9
+
+
+def control_arm_not_offered(seen: Observations) -> Iterator[Finding]:
+    """A list may name arms to fall back on, so it need only fill as many slots as it could."""
+    control = seen.bandit.settings.control
+    if not (control and control.share and control.arm and len(seen.decisions) >= _SOME_DECISIONS):
+        return
+    incumbents = set(control.incumbents)
+    lacking = [
+        absent
+        for each in seen.decisions
+        if len(absent := incumbents - offered(each.arms).keys())
+        > max(len(incumbents) - len(each.shown), 0)
+    ]
+    if len(lacking) >= _NEARLY_ALL * len(seen.decisions):
+        arm = next(arm for arm in control.incumbents if arm in lacking[0])
+        yield finding(
+            "control_arm_not_offered",
+            f"The control arm '{echo(arm)}' was not on offer in {len(lacking):,} of the last "
+            f"{len(seen.decisions):,} decisions. The control group gets a random arm in its place, "
+            "so lift does not compare the bandit with it.",
+            "Correct control.arm in the settings, or add that arm to your requests.",
+        )
+
+
+def losing_to_control(lift: Lift | None, bandit: StoredBandit) -> Iterator[Finding]:
+    if lift and lift["verdict"] == "worse":
+        yield finding(
+            "losing_to_control",
+            explain(lift, bandit)["headline"],
+            "A new bandit pays for exploring. If it is not new, check that rewards arrive for "
+            "every arm, and raise control.share to limit the loss.",
+        )

@@ -1,0 +1,59 @@
+"""Features that are sent in a form that teaches nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import orjson
+
+from belated.analysis.findings.observations import Finding, Observations, finding
+from belated.domain.arms import features_of
+from belated.domain.validation import echo
+from belated.features.reading import FeatureReader
+from belated.store.reports.samples import SampledDecision
+
+_SOME, _NEARLY_ALL = 30, 0.9
+_MAX_FEATURES_NAMED = 5
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,9})([.,]\d+)?")
+_NAME_OF_AN_ID = re.compile(r"(^|[._-])(id|ID|uid)$|[a-z]I[dD]$")
+
+
+def suspect_features(seen: Observations) -> Iterator[Finding]:
+    found = (
+        _check_feature(path, values) for path, values in _feature_values(seen.decisions).items()
+    )
+    yield from list(filter(None, found))[:_MAX_FEATURES_NAMED]
+
+
+def _feature_values(decisions: list[SampledDecision]) -> dict[str, list[str | bool | float]]:
+    values: dict[str, list[str | bool | float]] = defaultdict(list)
+    for decision in decisions:
+        chosen = features_of(decision.shown[0], decision.arms)
+        for side, json in (("context", orjson.loads(decision.context)), ("arms.features", chosen)):
+            features = FeatureReader().read(json)
+            for path, value in (*sorted(features.categories, key=repr), *features.numbers.items()):
+                values[f"{side}.{path}"].append(value)
+    return values
+
+
+def _check_feature(path: str, values: list[str | bool | float]) -> Finding | None:
+    distinct, name = set(values), echo(path)
+    texts = [value for value in distinct if isinstance(value, str)]
+    numeric = [text for text in texts if _NUMBER.fullmatch(text)]
+    is_named_id = bool(_NAME_OF_AN_ID.search(path))
+    has_many = len(numeric) >= _SOME or sum(not text.isdigit() for text in numeric) >= _SOME / 3
+    if has_many and len(numeric) >= _NEARLY_ALL * len(texts) and not is_named_id:
+        return finding(
+            "number_as_string",
+            f"{name} looks like a number sent as a string, so each value is a category of its own.",
+            "Send it as a JSON number, with no quotes, unless it is a code.",
+        )
+    if len(distinct) >= max(2 * _SOME, len(values) / 2) and (
+        is_named_id or len(texts) > len(distinct) / 2
+    ):
+        return finding(
+            "id_as_feature",
+            f"{name} looks like an id: {len(distinct):,} of {len(values):,} recent values differ.",
+            "Leave it out, and send what you know about the thing that it names.",
+        )
+    return None

@@ -1,0 +1,113 @@
+// One decision: what was asked, what was shown, and what came of it.
+
+import { el } from "../dom.js";
+import { amountsLike, count, duration, exact, moment, percent } from "../format.js";
+import { badge, facts, link, name, note, table } from "../widgets.js";
+
+const MOST_ROWS = 100;
+const MOST_RANKED = 20;
+
+export function decisionRecord(decision) {
+  const part = (title, ...content) =>
+    el("section", { "aria-label": title }, el("h3", {}, title), content);
+  const request = JSON.stringify({ context: decision.context, arms: decision.arms }, null, 2);
+  return el(
+    "div",
+    { class: "pair record" },
+    el(
+      "div",
+      { class: "stack" },
+      summary(decision),
+      decision.slots && part("Slots", slots(decision)),
+      part("Rewards", rewards(decision)),
+      part(decision.slots ? "Ranking for the first slot" : "Ranking", ranking(decision)),
+    ),
+    part("Request", el("pre", { tabindex: 0 }, request)),
+  );
+}
+
+const summary = ({ slots, subject, ...decision }) =>
+  facts(
+    [
+      ["Id", name(decision.decision_id)],
+      ["Bandit", link("bandits", decision.bandit)],
+      ["Time", moment(decision.decided_at)],
+      subject !== null && ["Subject", link("subjects", subject)],
+      !slots && ["Arm", name(decision.arm)],
+      !slots && ["Probability", probability(decision)],
+      decision.control && ["Group", "control"],
+      !decision.seen && ["Seen", "not yet"],
+      ["Model version", count(decision.model_version)],
+      ["Total reward", exact(decision.reward)],
+    ].filter(Boolean),
+  );
+
+/** One that was imported with no probability has 0. */
+const probability = (chosen) => percent(chosen.probability || null);
+
+const slots = ({ slots, reward_by_arm: totals }) => [
+  table(
+    [
+      { title: "Slot", cell: (slot) => count(slots.indexOf(slot) + 1) },
+      { title: "Arm", kind: "lead", cell: ({ arm }) => name(arm) },
+      { title: "Probability", kind: "number", cell: probability },
+      { title: "Reward", kind: "number", cell: ({ arm }) => exact(totals[arm]) },
+    ],
+    slots,
+  ),
+  note("Each probability is given the slots before it."),
+];
+
+function rewards({ rewards, slots, decided_at }) {
+  if (rewards.length === 0) return note("None has been reported.");
+  const label = (reward) =>
+    el("span", { class: "tagged" }, name(reward.reward_id ?? "(no id)"), remarks(reward));
+  // A correction is timed by its arrival, since it may repeat the time of what it corrects.
+  const delay = (reward) =>
+    duration(Math.max(0, (reward.earlier ? reward.received_at : reward.occurred_at) - decided_at));
+  const value = ({ value, late, isReplaced }) => el(late || isReplaced ? "s" : "span", {}, exact(value));
+  const columns = [
+    { title: "Reward", kind: "text", cell: label },
+    slots && { title: "Arm", kind: "text", cell: ({ arm }) => name(arm) },
+    { title: "After", kind: "number", cell: delay },
+    { title: "Value", kind: "number", cell: value },
+  ];
+  return firstRows(withCorrections(rewards), columns.filter(Boolean), MOST_ROWS);
+}
+
+/** Of the values that count for one arm and one id, each replaces the `earlier` one. */
+function withCorrections(rewards) {
+  const latest = new Map();
+  return rewards
+    .toSorted((a, b) => a.received_at - b.received_at)
+    .map((reward) => {
+      if (reward.late) return reward;
+      const key = JSON.stringify([reward.arm, reward.reward_id]);
+      const row = { ...reward, earlier: latest.get(key) };
+      if (row.earlier) row.earlier.isReplaced = true;
+      latest.set(key, row);
+      return row;
+    });
+}
+
+function remarks({ late, value, earlier }) {
+  if (late) return badge("late", "warning");
+  if (!earlier || value === earlier.value) return null;
+  if (value < 0 || value > earlier.value) return badge("corrected");
+  return badge(value === 0 ? "refunded" : "partly refunded", "warning");
+}
+
+function ranking({ ranking }) {
+  const format = amountsLike(ranking.slice(0, MOST_RANKED).map(({ estimate }) => estimate));
+  const columns = [
+    { title: "Arm", kind: "lead", cell: ({ arm }) => name(arm) },
+    { title: "Probability", kind: "number", cell: ({ probability }) => percent(probability) },
+    { title: "Estimate", kind: "number", cell: ({ estimate }) => format(estimate) },
+  ];
+  return firstRows(ranking, columns, MOST_RANKED);
+}
+
+const firstRows = (rows, columns, most) => [
+  table(columns, rows.slice(0, most)),
+  rows.length > most && note(`The first ${most} of ${count(rows.length)}.`),
+];
