@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+INSTALLED_FOR_DEMO := .venv/.installed-for-demo
 
 TEST_WORKERS ?= 3
 IN_PARALLEL := --numprocesses $(TEST_WORKERS) --dist loadgroup --no-loadscope-reorder
@@ -14,12 +15,15 @@ OLDEST_TESTS ?= tests/api tests/cli tests/store tests/promises tests/learning/te
 
 TORCH := torch==2.13.0
 TORCH_CPU_INDEX := https://download.pytorch.org/whl/cpu
+HAS_TORCH_WHEEL := import platform, sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14) \
+	or (sys.platform, platform.machine()) == ("darwin", "x86_64"))
+HAS_ITS_PACKAGES := import os, sys, sysconfig; sys.exit(not os.path.isdir(sysconfig.get_path("purelib")))
 
-.PHONY: install demo test test-slow test-oldest lint benchmark speed dashboards constraints promises
+.PHONY: install demo test test-slow test-oldest lint benchmark speed dashboards constraints promises venv
 
 install: $(INSTALLED)
 
-demo: $(INSTALLED)
+demo: $(if $(wildcard $(INSTALLED)),$(INSTALLED),$(INSTALLED_FOR_DEMO))
 	$(BIN)/belated-sim run mnist --offline --rounds 4000 --sync-every 50 \
 		--policy auto --policy lin-ucb --policy uniform
 
@@ -75,13 +79,27 @@ promises: $(INSTALLED)
 		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; \
 	done > $@
 
-# On Linux the default torch is a CUDA build of several GB, so the CPU build is tried first.
-$(INSTALLED): pyproject.toml
+# A .venv is made again if it was moved or left unfinished, or if its Python has changed or gone.
+ifneq ($(shell grep -qsF '$(realpath .venv)' $(BIN)/activate && $(BIN)/python -c '$(HAS_TORCH_WHEEL)' \
+	&& $(BIN)/python -c '$(HAS_ITS_PACKAGES)' && echo works),works)
+$(INSTALLED) $(INSTALLED_FOR_DEMO): venv
+endif
+
+venv:
+	@$(PYTHON) -c '$(HAS_TORCH_WHEEL)' || { echo 'belated needs Python 3.11 to 3.14, on Linux or' \
+		'Apple silicon. Name another Python with: make PYTHON=python3.13' >&2; exit 1; }
+	rm -rf .venv
 	$(PYTHON) -m venv .venv
+
+$(INSTALLED): EXTRA := dev
+$(INSTALLED_FOR_DEMO): EXTRA := demo
+
+# On Linux the default torch is a CUDA build of several GB, so the CPU build is tried first.
+$(INSTALLED) $(INSTALLED_FOR_DEMO): pyproject.toml
 ifeq ($(shell uname),Linux)
 	$(BIN)/pip install --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null \
 		|| $(BIN)/pip install --quiet --no-deps '$(TORCH)+cpu' --index-url $(TORCH_CPU_INDEX) \
 		|| echo 'No CPU build of torch is within reach, so the default one will be installed.'
 endif
-	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[dev]'
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[$(EXTRA)]'
 	touch $@
