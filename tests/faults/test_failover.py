@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
@@ -14,6 +14,7 @@ from belated.store.db.database import connect
 from belated_client import ApiError
 from belated_sim.servers import free_port, wait_for
 from benchmarks.cluster import postgres_cluster
+from benchmarks.network import read_only
 from benchmarks.proxy import Proxy
 from tests.faults.audit import under_load
 from tests.service import InProcessService
@@ -47,29 +48,6 @@ def learns(service):
         version = service.sync("b")
         return service.decide("b")["model_version"] >= version
     return False
-
-
-def administer(url, *statements):
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("SET default_transaction_read_only = off")
-        for statement in statements:
-            connection.execute(statement)
-
-
-@contextmanager
-def read_only(url):
-    """Ends the open connections too, as a failover does."""
-    name = url.rpartition("/")[2]
-    administer(
-        url,
-        f"ALTER DATABASE {name} SET default_transaction_read_only = on",
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-        " WHERE datname = current_database() AND application_name = 'belated'",
-    )
-    try:
-        yield
-    finally:
-        administer(url, f"ALTER DATABASE {name} RESET default_transaction_read_only")
 
 
 def test_the_api_and_the_learner_replace_silent_connections(tmp_path, postgres_url, proxy):

@@ -5,6 +5,8 @@ come from `bandits.head` in the transaction that writes them, so they commit in 
 gaps. Times are Unix seconds.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -17,6 +19,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Select,
     Table,
     Text,
     false,
@@ -180,14 +183,16 @@ def _names_a_decision(table: Table) -> ColumnElement[bool]:
 
 OF_ITS_DECISION, ACTIVATES_IT = _names_a_decision(rewards), _names_a_decision(marks)
 
-# The settings of a decision's `arms_revision`, or null.
-_settings = marks.alias("settings")
+
+def settings_of(bandit_id: Any, revision: Any) -> Select[Any]:
+    """The settings of a decision's `arms_revision`, or nothing if that is null."""
+    its = marks.alias("settings").c
+    found = (its.bandit_id == bandit_id) & (its.kind == "settings") & (its.position >= revision)
+    return select(its.detail).where(found).order_by(its.position).limit(1)
+
+
 ARM_SETTINGS = (
-    select(_settings.c.detail)
-    .where(_settings.c.bandit_id == decisions.c.bandit_id, _settings.c.kind == "settings")
-    .where(_settings.c.position >= decisions.c.arms_revision)
-    .order_by(_settings.c.position)
-    .limit(1)
+    settings_of(*decisions.c["bandit_id", "arms_revision"])
     .correlate(decisions)
     .label("arm_settings")
 )

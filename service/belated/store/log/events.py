@@ -1,7 +1,7 @@
 """Reads a bandit's log in order."""
 
 from collections.abc import Generator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add
 from typing import Any
 
@@ -36,6 +36,7 @@ from belated.store.db.tables import (
     decisions,
     marks,
     rewards,
+    settings_of,
 )
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
@@ -45,13 +46,14 @@ Entry = tuple[int, Sequence[Event] | None]
 
 _ROWS_A_PAGE, _BYTES_A_PAGE = 2_000, 8 * 2**20
 
-DECIDED = (
+_OF_A_DECISION = (
     decisions.c.number,
     func.coalesce(decisions.c.activated_at, decisions.c.decided_at),
-    *decisions.c["arm", "context", "arms", "estimate", "slots", "imported_at", "settled"],
-    ARM_SETTINGS,
-    decisions.c.subject,
+    *decisions.c[
+        "arm", "context", "arms", "estimate", "slots", "imported_at", "settled", "subject"
+    ],
 )
+DECIDED = (*_OF_A_DECISION, ARM_SETTINGS)
 _OF_A_REWARD = rewards.c["slot", "received_at", "occurred_at", "total", "previous_total"]
 _OF_A_MARK = marks.c["kind", "time", "detail"]
 
@@ -64,7 +66,8 @@ def _span(table: Table) -> Select[Any]:
         for column in (*_OF_A_REWARD, *_OF_A_MARK)
     )
     return (
-        select(position.label("place"), source.label("source"), *own, *DECIDED)
+        select(position.label("place"), source.label("source"), *own, *_OF_A_DECISION)
+        .add_columns(decisions.c.arms_revision)
         .where(table.c.bandit_id == bindparam("bandit_id"))
         .where(position > bindparam("after"), position <= bindparam("until"))
     )
@@ -96,10 +99,16 @@ def read(connection: Connection, bandit: StoredBandit, after: int, until: int) -
     """The rows between two positions, each as its events. A damaged row is None."""
     mark_at = len(_OF_A_REWARD)
     decision_at = mark_at + len(_OF_A_MARK)
+
+    @lru_cache(8)  # They can be large, and many rows share them.
+    def settings(revision: Any) -> Any:
+        return connection.scalar(settings_of(bandit.id, revision))
+
     while (began := after) < until:
         span = {"bandit_id": bandit.id, "after": after, "until": until}
         with connection.execute(_QUERIES[connection.dialect.name], span) as rows:
-            for after, table, *row in rows:
+            for after, table, *row, revision in rows:
+                row.append(None if revision is None else settings(revision))
                 if table == decisions.name:
                     yield after, showings(row[decision_at:])
                 elif table == rewards.name:
@@ -119,7 +128,7 @@ def erasures(connection: Connection, bandit_id: int, after: int) -> list[Event]:
 def showings(decision: Sequence[Any]) -> list[Decided] | None:
     """From the columns `DECIDED`. None if they are damaged."""
     number, time, arm, context, arms, estimate, slots, imported_at, settled, *rest = decision
-    settings, subject = rest
+    subject, settings = rest
     chosen, arms = shown(arm, estimate, slots), full_arms(arms, settings)
     if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms)):
         return None
