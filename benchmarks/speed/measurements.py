@@ -86,7 +86,7 @@ def with_rewards(seconds: int) -> Iterator[str]:
 
 
 def by_size(seconds: int) -> Iterator[str]:
-    for features, sizes in {20: (10, 100, 1000), 80: (10,), 320: (10,)}.items():
+    for features, sizes in {20: (10, 100, 1000, 4000, 4200), 80: (10,), 320: (10,)}.items():
         with trained(features=features) as client:
             client.request("POST", "/bandits/default/pause")
             for arms in sizes:

@@ -61,6 +61,7 @@ class Receipt(TypedDict):
     # "skipped" is the client's own, for the reward of a fallback.
     status: Literal["recorded", "duplicate", "late", "unattributed", "unknown_decision", "skipped"]
     decision_id: NotRequired[str | None]
+    replaced: NotRequired[float]  # the value that this reward_id had before
 
 
 class BanditDetails(TypedDict):

@@ -11,7 +11,10 @@ from belated.store.log import decisions, rewards, subjects
 from tests.service import InProcessService
 from tests.store.helpers import count, decide, new_bandit, proposal
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+ROWS_AND_BLOCKS_READ = """
+    SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_blocks_fetched(oid))
+    FROM pg_class WHERE relnamespace = 'public'::regnamespace
+"""
 
 
 def for_subject(bandit, decision_id, age=0, arm="a", **fields):
@@ -25,10 +28,14 @@ def send(connection, *reports):
     return [each.status for each in rewards.append(connection, [batch])[0]]
 
 
-def instructions(database, job):
-    """Of SQLite's virtual machine, in tens."""
+def work(database, job):
+    """What PostgreSQL reads, or the instructions of SQLite's virtual machine."""
     steps = []
     with database.write() as connection:
+        if not database.is_embedded:
+            before = connection.exec_driver_sql(ROWS_AND_BLOCKS_READ).scalar()
+            job(connection)
+            return int(connection.exec_driver_sql(ROWS_AND_BLOCKS_READ).scalar() - before)
         driver = connection.connection.driver_connection
         driver.set_progress_handler(lambda: steps.append(1), 10)
         job(connection)
@@ -49,6 +56,7 @@ def test_ten_times_the_history_costs_the_same(database):
         reports += [{"decision_id": "first", "reward": n} for n in range(history)]
         reports += [{"decision_id": i, "reward_id": "click", "reward": 1} for i in ids]
         database.transact(lambda db: send(db, *reports))
+        database.transact(lambda db: db.exec_driver_sql("ANALYZE"))
         jobs = {
             "by subject": {"subject": "busy", "reward_id": f"new {tag}"},
             "for an arm shown long ago": {"subject": "busy", "arm": "rare"},
@@ -58,13 +66,13 @@ def test_ten_times_the_history_costs_the_same(database):
             "after many corrections": {"decision_id": "first"},
         }
         found = {
-            name: instructions(database, lambda db, job=job: send(db, {**job, "reward": -2}))
+            name: work(database, lambda db, job=job: send(db, {**job, "reward": -2}))
             for name, job in jobs.items()
         }
         sticky = for_subject(bandit, f"sticky {tag}", arm=f"new {tag}")
-        return found | {"sticky": instructions(database, lambda db: decisions.append(db, [sticky]))}
+        return found | {"sticky": work(database, lambda db: decisions.append(db, [sticky]))}
 
-    usual, tenfold = costs("x", 120), costs("y", 1080)
+    usual, tenfold = costs("x", 300), costs("y", 2700)
     assert {name: cost for name, cost in tenfold.items() if cost > 1.5 * usual[name]} == {}
 
 
@@ -86,6 +94,7 @@ def test_erasure_removes_the_subjects_entries_from_the_index(database):
     assert count(database, tables.subject_index) == 0
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_the_settings_arms_are_not_copied_into_the_row(database, tmp_path):
     with InProcessService(tmp_path, no_learner=True) as service:
         service.put("b", arms=[{"id": arm, "features": {"v": [0.5] * 1000}} for arm in "ab"])

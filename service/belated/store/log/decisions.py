@@ -36,17 +36,15 @@ WHOLE = select(decisions, tables.ARM_SETTINGS, *tables.bandits.c["name", "delete
 )
 _BY_IDS = WHOLE.where(decisions.c.id.in_(bindparam("ids", expanding=True)))
 # One that was imported with no probability would make a poor answer.
-_RECENT_OF_SUBJECTS = f"""
-    SELECT wanted.proposal, id, decided_at, arm, slots FROM wanted
-    JOIN decisions ON decisions.subject = wanted.subject AND decisions.bandit_id = wanted.bandit_id
-    AND probability > 0 AND decided_at >= coalesce((
-        SELECT decided_at FROM decisions
-        WHERE subject = wanted.subject AND bandit_id = wanted.bandit_id
-            AND decided_at > wanted.since
-        ORDER BY decided_at DESC LIMIT 1 OFFSET {STICKY_DECISIONS - 1}
-    ), wanted.since)
-    ORDER BY decided_at, position
+_RECENT = f"""
+    FROM decisions WHERE subject = wanted.subject AND bandit_id = wanted.bandit_id
+    AND decided_at > wanted.since AND probability > 0
+    ORDER BY decided_at DESC LIMIT {STICKY_DECISIONS}
 """
+_RECENT_OF_SUBJECTS = {
+    "sqlite": f"JOIN decisions ON decisions.rowid IN (SELECT rowid {_RECENT})",
+    "postgresql": f", LATERAL (SELECT * {_RECENT}) AS recent",
+}
 _BYTES_OF_A_RANK = 64
 
 
@@ -140,10 +138,12 @@ def _sticky_ids(connection: Connection, proposals: Sequence[Proposal]) -> list[s
         (index, each.bandit.id, each.decision.subject, each.sticks_since)
         for index, each in enumerate(proposals)
     ]
+    query = f"""
+        SELECT proposal, id, decided_at, arm, slots
+        FROM wanted {_RECENT_OF_SUBJECTS[connection.dialect.name]} ORDER BY decided_at, position
+    """
     columns, latest = ("proposal", "bandit_id", "subject", "since"), {}
-    for index, decision_id, time, arm, slots in select_for_each(
-        connection, columns, wanted, _RECENT_OF_SUBJECTS
-    ):
+    for index, decision_id, time, arm, slots in select_for_each(connection, columns, wanted, query):
         arms, new = [each for each, _ in shown(arm, None, slots)], proposals[index]
         count, settings = len(arms) if slots else 0, new.bandit.settings
         if arms and are_numbers(time) and sticks(time, count, arms, new.decision, settings):
