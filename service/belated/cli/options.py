@@ -3,15 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import tzinfo
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belated.domain.errors import BelatedError, InvalidInput
-from belated.domain.times import parse_time
+from belated.domain.errors import BelatedError
 
 if TYPE_CHECKING:
     from belated.config import Config
@@ -56,19 +54,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Quiet = Annotated[
     bool, typer.Option("--quiet", envvar="BELATED_QUIET", help="Log only warnings and errors.")
 ]
-
-
-def parse_time_flag(flag: str, text: str, zone: tzinfo | None) -> float:
-    """A plain number is Unix seconds however small, since a replay's clock may start at 0."""
-    if text.replace(".", "", 1).isdecimal() and not (zone and len(text) == len("20260131")):
-        return float(text)
-    try:
-        return parse_time(text, zone).timestamp()
-    except ValueError:
-        examples = "2026-01-31, " if zone else "a time with its zone: "
-        raise InvalidInput(
-            f"{flag}: write it as {examples}2026-01-31T09:30:00+01:00 or Unix seconds"
-        ) from None
 
 
 def configure(**flags: object) -> "Config":

@@ -79,6 +79,19 @@ def parse_time(text: str, zone: tzinfo | None, order: DateOrder | None = None) -
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
+def parse_time_flag(flag: str, text: str, zone: tzinfo | None) -> float:
+    """A plain number is Unix seconds however small, since a replay's clock may start at 0."""
+    if text.replace(".", "", 1).isdecimal() and not (zone and len(text) == len("20260131")):
+        return float(text)
+    try:
+        return parse_time(text, zone).timestamp()
+    except ValueError:
+        examples = "2026-01-31, " if zone else "a time with its zone: "
+        raise InvalidInput(
+            f"{flag}: write it as {examples}2026-01-31T09:30:00+01:00 or Unix seconds"
+        ) from None
+
+
 def parse_zone(name: str) -> tzinfo:
     try:
         if name.startswith(("+", "-")):

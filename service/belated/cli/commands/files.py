@@ -9,16 +9,9 @@ import typer
 
 from belated.cli import file_options
 from belated.cli.file_options import column
-from belated.cli.options import (
-    DEFAULT_DATA_DIR,
-    AsJson,
-    Bandit,
-    DatabaseUrl,
-    DataDir,
-    configure,
-    parse_time_flag,
-)
+from belated.cli.options import DEFAULT_DATA_DIR, AsJson, Bandit, DatabaseUrl, DataDir, configure
 from belated.domain.errors import InvalidInput
+from belated.domain.times import parse_time_flag
 from belated.files.formats import Format
 from belated.files.options import ChoiceColumns, ReadOptions
 

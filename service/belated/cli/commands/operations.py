@@ -8,14 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belated.cli.options import (
-    DEFAULT_DATA_DIR,
-    Bandit,
-    DatabaseUrl,
-    DataDir,
-    configure,
-    parse_time_flag,
-)
+from belated.cli.options import DEFAULT_DATA_DIR, Bandit, DatabaseUrl, DataDir, configure
+from belated.domain.times import parse_time_flag
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

@@ -6,15 +6,7 @@ from typing import Annotated
 
 import typer
 
-from belated.cli.options import (
-    DEFAULT_DATA_DIR,
-    DatabaseUrl,
-    DataDir,
-    Quiet,
-    RedisUrl,
-    configure,
-    plain_errors,
-)
+from belated.cli.options import DEFAULT_DATA_DIR, DatabaseUrl, DataDir, Quiet, RedisUrl, configure
 
 commands = typer.Typer()
 
@@ -55,15 +47,14 @@ def serve(
     """
     from belated.cli import serving
 
-    with plain_errors():
-        config = configure(
-            data_dir=data_dir,
-            database_url=database_url,
-            redis_url=redis_url,
-            insecure=insecure,
-            quiet=quiet,
-        )
-        serving.serve(config, host, port, workers, with_learner=not no_learner)
+    config = configure(
+        data_dir=data_dir,
+        database_url=database_url,
+        redis_url=redis_url,
+        insecure=insecure,
+        quiet=quiet,
+    )
+    serving.serve(config, host, port, workers, with_learner=not no_learner)
 
 
 @commands.command()
@@ -84,15 +75,14 @@ def learn(
     from belated.cli.store import open_store
     from belated.process.supervision import python_command
 
-    with plain_errors():
-        config = configure(
-            data_dir=data_dir,
-            database_url=database_url,
-            redis_url=redis_url,
-            heartbeat_file=heartbeat_file,
-            quiet=quiet,
-        )
-        with open_store(config, create=True):
-            pass
+    config = configure(
+        data_dir=data_dir,
+        database_url=database_url,
+        redis_url=redis_url,
+        heartbeat_file=heartbeat_file,
+        quiet=quiet,
+    )
+    with open_store(config, create=True):
+        pass
     command = python_command("belated.worker")
     os.execv(command[0], command)

@@ -1,7 +1,6 @@
 """Streams a bandit's log into a file, which is whole or absent."""
 
 import gzip
-import os
 import sys
 import time
 from collections import Counter
@@ -11,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast, get_args
 
-from belated.domain.errors import Conflict, InvalidInput
+from belated.domain.errors import InvalidInput
 from belated.files.exports import to_csv, to_dsjson, to_jsonl
 from belated.files.formats import Format
 from belated.store.db import backup
@@ -72,19 +71,9 @@ def _create_file(path: Path) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if path.exists():
-        raise Conflict(f"{path} exists. Name a new file")
-    if not path.parent.is_dir():
-        raise InvalidInput(f"there is no folder {path.parent}")
-    draft = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        draft.touch(mode=0o600)  # It holds users' features.
-        with draft.open("wb") as file:
-            if path.suffix.lower() == ".gz":
-                with gzip.GzipFile(path.name, "wb", compresslevel=6, fileobj=file) as packed:
-                    yield cast(IO[bytes], packed)
-            else:
-                yield file
-        backup.move_durably(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with backup.new_file(path) as draft, draft.open("wb") as file:
+        if path.suffix.lower() == ".gz":
+            with gzip.GzipFile(path.name, "wb", compresslevel=6, fileobj=file) as packed:
+                yield cast(IO[bytes], packed)
+        else:
+            yield file

@@ -70,13 +70,13 @@ class Importer:
         self._options, self._report, self._clock = options, report, time.time()
 
     def run(self, source: Source, after_batch: Callable[[], None]) -> None:
-        report, is_dry = self._report, self._options.dry_run
+        report = self._report
         for batch in _batches(self._rows(source)):
             self._import_batch(batch)
             after_batch()
         if not (report.added or report.known or (source.header and not report.bad)):
             raise InvalidInput(f"{source.file.path} has no row that can be imported")
-        if not is_dry:
+        if not self._options.dry_run:
             self._target.create_if_new()
             self._target.finish(has_grown=bool(report.added))
 
@@ -170,11 +170,7 @@ class Importer:
         )
 
     def _count_new(self, row: _Row) -> None:
-        report, record, retention = (
-            self._report,
-            row.record,
-            self._target.settings.retention_seconds,
-        )
+        report, record = self._report, row.record
         report.added += 1
         report.rewards += len(record.rewards)
         for _, reward in record.rewards:
@@ -184,6 +180,7 @@ class Importer:
             report.notes[_SETTLED] += 1
         if row.loses_lift:
             report.notes[_LIFT_LOST] += 1
+        retention = self._target.settings.retention_seconds
         if retention and record.decision.decided_at < self._clock - retention:
             report.notes[_EXPIRED] += 1
 

@@ -1,6 +1,6 @@
 """The lines of belated's own JSON Lines. Other formats are put into this shape to be checked."""
 
-from typing import Annotated, NamedTuple, NotRequired
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -32,7 +32,7 @@ class Header(Input):
 class RankedArm(TypedDict):
     arm: Id
     probability: Share
-    estimate: NotRequired[float | None]
+    estimate: Annotated[float | None, Field(default=None)]
 
 
 class RewardLine(Input):

@@ -15,7 +15,7 @@ from belated.domain.settings import Settings
 from belated.domain.validation import echo
 from belated.engine.validate import RequestValidator
 from belated.features.reading import FeatureReader
-from belated.files.imports.schema import DecisionLine, RankedArm
+from belated.files.imports.schema import DecisionLine
 
 _CLOCK_TOLERANCE_SECONDS = 60
 _NESTED = frozenset({dict, list})
@@ -38,17 +38,9 @@ class RecordValidator:
 
     def record(self, entry: DecisionLine) -> Record:
         """Its decision's id is the entry's, or empty."""
-        slots = _ranked(entry.slots) if entry.slots else None
-        shown = [each["arm"] for each in slots] if slots else [entry.arm]
-        ranking: list[Ranked] = [
-            {
-                "arm": entry.arm,
-                "probability": entry.probability or UNKNOWN_PROBABILITY,
-                "estimate": None,
-            }
-        ]
-        if entry.ranking:
-            ranking = _ranked(entry.ranking)
+        shown = [each["arm"] for each in entry.slots] if entry.slots else [entry.arm]
+        probability = entry.probability or UNKNOWN_PROBABILITY
+        ranking = entry.ranking or [Ranked(arm=entry.arm, probability=probability, estimate=None)]
         candidates = self._candidates(entry, shown, ranking)
         time = self._time_of(entry)
         rewards, are_timed = self._rewards(entry, shown, time)
@@ -71,7 +63,7 @@ class RecordValidator:
             model_version=entry.model_version,
             ranking=ranking,
             subject=entry.subject,
-            slots=slots,
+            slots=entry.slots,
             control=entry.control,
             control_share=entry.control_share,
             deferred=entry.deferred,
@@ -165,10 +157,3 @@ class RecordValidator:
             reward = Reward(line.reward_id, line.value, occurred_at, received_at, late)
             rewards.append((shown.index(arm), reward))
         return rewards, are_timed
-
-
-def _ranked(ranks: list[RankedArm]) -> list[Ranked]:
-    return [
-        {"arm": rank["arm"], "probability": rank["probability"], "estimate": rank.get("estimate")}
-        for rank in ranks
-    ]

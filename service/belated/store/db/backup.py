@@ -5,7 +5,8 @@ import os
 import shutil
 import sqlite3
 import sys
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from belated.domain.errors import Conflict, InvalidInput
@@ -30,13 +31,21 @@ def require_embedded(database: Database) -> None:
 def back_up(database: Database, file: Path) -> None:
     """Copies one moment of the database while writes go on. The file is whole, or absent."""
     require_embedded(database)
+    with new_file(file) as draft, database.read() as connection:
+        connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+
+
+@contextmanager
+def new_file(file: Path) -> Iterator[Path]:
+    """Yields a draft, which becomes the file if nothing is raised."""
     if file.exists():
         raise Conflict(f"{file} exists. Name a new file")
+    if not file.parent.is_dir():
+        raise InvalidInput(f"there is no folder {file.parent}")
     draft = file.with_name(f"{file.name}.{os.getpid()}.partial")
     try:
-        draft.touch(mode=0o600)
-        with database.read() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+        draft.touch(mode=0o600)  # It holds users' features.
+        yield draft
         move_durably(draft, file)
     finally:
         draft.unlink(missing_ok=True)
