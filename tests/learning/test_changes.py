@@ -3,9 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from belated.learning.batches import Rows
+from belated.learning.batches import RewardRange, Rows
 from belated.learning.changes import rows_since_change, rows_to_examine
-from belated.learning.reward_range import RewardRange
 
 RATES = np.array([0.05, 0.08, 0.12, 0.2])
 MODEL = SimpleNamespace(estimate=lambda _, heads: RATES[heads])

@@ -7,8 +7,7 @@ from pydantic import Field, model_validator
 from belated.domain.arms import Arms
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import Id, RewardValue
-from belated.domain.policies import Policy
-from belated.domain.policies.auto import Auto
+from belated.domain.policies import Auto, Policy
 from belated.domain.policies.base import Learned
 from belated.domain.policies.neural import Neural
 from belated.domain.requests import MOST_SLOTS

@@ -28,7 +28,7 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_fields(cls, data: Any) -> Any:
-        if isinstance(data, dict):
+        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
             for name in data:
                 if name not in cls.__pydantic_fields__:
                     raise ValueError(unknown("field", name, cls.__pydantic_fields__))
@@ -39,11 +39,6 @@ class ForeignInput(Input):
     """In another product's format, whose writers add fields of their own."""
 
     model_config = ConfigDict(extra="ignore")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_fields(cls, data: Any) -> Any:
-        return data
 
 
 InputT = TypeVar("InputT", bound=Input)

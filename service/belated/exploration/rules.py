@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import ndtr
 
-from belated.exploration.thompson import TIE, probabilities_of_largest
+from belated.exploration.thompson import TIE, Floats, probabilities_of_largest
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,7 @@ class Ucb:
     gamma: float
     kind: Literal["ucb"] = "ucb"
 
-    def probabilities(
-        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def probabilities(self, estimates: Floats, spreads: Floats) -> Floats:
         return _share_among_best(estimates + self.gamma * spreads)
 
 
@@ -34,9 +31,7 @@ class Thompson:
     regularization: float
     kind: Literal["thompson"] = "thompson"
 
-    def probabilities(
-        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def probabilities(self, estimates: Floats, spreads: Floats) -> Floats:
         return probabilities_of_largest(estimates, self.nu * self.regularization**0.5 * spreads)
 
 
@@ -49,9 +44,7 @@ class Allocation:
     nu: float = 0  # Above 0, an arm also gets the probability that it truly beats the leader.
     kind: Literal["allocation"] = "allocation"
 
-    def probabilities(
-        self, estimates: NDArray[np.float64], spreads: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def probabilities(self, estimates: Floats, spreads: Floats) -> Floats:
         if estimates.ndim > 1:
             return np.array(list(map(self.probabilities, estimates, spreads)))
         unobserved = np.isinf(spreads) | self.forced
@@ -71,6 +64,6 @@ class Allocation:
 Rule = Annotated[Ucb | Thompson | Allocation, Field(discriminator="kind")]
 
 
-def _share_among_best(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+def _share_among_best(scores: Floats) -> Floats:
     best = scores >= scores.max(axis=-1, keepdims=True) - TIE
     return best / best.sum(axis=-1, keepdims=True)

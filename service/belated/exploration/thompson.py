@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+Floats = NDArray[np.float64]
+
 TIE = 1e-6  # Scores this close differ by float32 rounding alone.
 _REACH = 4.5  # A normal draw lands further than this from its mean 7 times in a million.
 _GRID = np.linspace(0, 1, 65)
 
 
-def probabilities_of_largest(
-    means: NDArray[np.float64], deviations: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def probabilities_of_largest(means: Floats, deviations: Floats) -> Floats:
     """The probability that each arm's independent normal draw is the largest of its row.
 
     The largest draw has the distribution Π Φₐ. Its mass in each cell of a grid is shared out by

@@ -1,6 +1,9 @@
 """What a trainer is given."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from belated.domain.arrays import Array
 from belated.features.encoder import Encoder
@@ -57,6 +60,25 @@ class TrainingBatch:
             ),
             replace(self, delta=second, gains=second.exposures, revealed=later),
         )
+
+
+class RewardRange(NamedTuple):
+    """The range that rewards have had, and the differences to expect in it, all standardised."""
+
+    low: float
+    span: float
+    effect: float  # a difference between arms that would be large, but no surprise
+
+    @classmethod
+    def of(cls, batch: TrainingBatch) -> Self:
+        rows, scale = batch.memory, batch.scale
+        low, high, zero = (
+            (value - scale.centre) / scale.unit for value in (scale.lowest, scale.highest, 0)
+        )
+        span = max(high - low, 1)  # It is less only while all rewards are the same.
+        # Rare rewards differ by about their mean, which is far less than their deviation.
+        size = np.abs(rows.rewards - zero * rows.exposures).sum() / rows.exposures.sum()
+        return cls(float(low + high - span) / 2, float(span), float(np.clip(size, 1e-4, 2)))
 
 
 @dataclass(frozen=True)

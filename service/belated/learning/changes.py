@@ -16,9 +16,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from belated.domain.arrays import Array
-from belated.learning.batches import Rows
-from belated.learning.reward_range import RewardRange
-from belated.learning.tally import tally
+from belated.learning.batches import RewardRange, Rows
+from belated.learning.exposure import tally
 
 # Standard deviations, in typical effects.
 _MISFIT = 0.1

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from belated.domain.arrays import Array
-from belated.learning.tally import tally
 
 MIN_EXPOSURE = 0.05  # With less, a row's −y·f would have next to no e·f² to hold it.
 
@@ -117,3 +116,8 @@ def _at_risk(progress: Array, weights: Array, groups: Array, shape: tuple[int, i
     whole, wider = progress.astype(int), (shape[0], shape[1] + 1)
     beyond = tally(groups, whole, weights, wider)[:, :0:-1].cumsum(axis=1)[:, ::-1]
     return beyond + tally(groups, whole, weights * (progress - whole), wider)[:, :-1]
+
+
+def tally(rows: Array, columns: Array, amounts: Array, shape: tuple[int, int]) -> Array:
+    """Sums of amounts by two keys at once."""
+    return np.bincount(rows * shape[1] + columns, amounts, shape[0] * shape[1]).reshape(shape)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from belated.domain.arrays import Array
-from belated.learning.batches import TrainingBatch
+from belated.learning.batches import RewardRange, TrainingBatch
 from belated.learning.changes import rows_since_change, rows_to_examine, was_false_alarm
-from belated.learning.reward_range import RewardRange
 from belated.learning.trainer import Trainer
 
 _MATURE = 0.9  # exposure. Less would leave too much resting on the delay curve.

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from belated.domain.policies import LearningPolicy
-from belated.domain.policies.auto import Auto
+from belated.domain.policies import Auto, LearningPolicy
 from belated.domain.policies.eta import Eta
 from belated.domain.policies.linear import Linear
 from belated.learning.ensemble.trainer import EnsembleTrainer

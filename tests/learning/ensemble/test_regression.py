@@ -8,11 +8,10 @@ from scipy.special import expit
 from belated.features.basis import Basis
 from belated.features.encoder import Encoder
 from belated.features.reading import FeatureReader
-from belated.learning.batches import Rows
+from belated.learning.batches import RewardRange, Rows
 from belated.learning.ensemble.posterior import Likelihood
 from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
-from belated.learning.reward_range import RewardRange
 from belated.models.regression import Blocks, Link
 from tests.helpers import training_batch
 

@@ -4,11 +4,23 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from belated.domain.policies.auto import Auto
+from belated.domain.policies.base import Learned
 from belated.domain.policies.eta import Eta
 from belated.domain.policies.linear import Linear
 from belated.domain.policies.neural import Neural
 from belated.domain.validation import Input, unknown
+from belated.exploration.rules import Thompson
+
+
+class Auto(Learned):
+    """The recommended policy. It has nothing to tune, so that it is free to improve."""
+
+    can_defer_refits = True
+
+    name: Literal["auto"] = "auto"
+
+    def rule(self) -> Thompson:
+        return Thompson(nu=0.35, regularization=1)
 
 
 class Uniform(Input):

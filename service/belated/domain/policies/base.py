@@ -1,6 +1,6 @@
 """What policies have in common."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -12,10 +12,15 @@ Scaling = Literal["standard", "unit-length", "unit-cube"]
 
 
 class Learned(Input):
-    """A policy with a model. Its properties say how the learner is to feed that model.
+    """A policy with a model. Its attributes say how the learner is to feed that model.
 
     Each also has a `rule` method, which takes what its trainer knows of the progress so far.
     """
+
+    reward_headroom: ClassVar[float] = 4
+    """How many times larger than any with precedents a reward may be, before it is clipped."""
+    can_defer_refits: ClassVar[bool] = False
+    """Whether the model stays sound while refits are put off."""
 
     memory_rows: Annotated[int, Field(ge=100, le=1_000_000)] = 50_000
     """How many decisions replay memory holds. Beyond that it keeps a weighted sample."""
@@ -25,18 +30,8 @@ class Learned(Input):
         return "standard"
 
     @property
-    def reward_headroom(self) -> float:
-        """How many times larger than any with precedents a reward may be, before it is clipped."""
-        return 4
-
-    @property
     def counts_rounds(self) -> bool:
         """Whether a decision changes the model even if no reward arrives."""
-        return False
-
-    @property
-    def can_defer_refits(self) -> bool:
-        """Whether the model stays sound while refits are put off."""
         return False
 
     def takes_literally(self, largest_reward: float) -> bool:

@@ -46,6 +46,8 @@ DecayFormula = Annotated[str, AfterValidator(_check_formula)]
 
 
 class _Eta(Learned):
+    reward_headroom = 10_000  # Rare, large rewards are the point of the paper's Setup 4.
+
     estimator: Literal["kernel", "histogram"] = "kernel"
     """Nadaraya-Watson with a Gaussian kernel (Eq. 15), or the histogram (Eq. 2)."""
     pi: DecayFormula = "log^-1 n"
@@ -58,10 +60,6 @@ class _Eta(Learned):
     @property
     def scaling(self) -> Scaling:
         return "unit-cube"
-
-    @property
-    def reward_headroom(self) -> float:
-        return 10_000  # Rare, large rewards are the point of the paper's Setup 4.
 
     @property
     def counts_rounds(self) -> bool:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import logit
 
 from belated.domain.arrays import Array
-from belated.learning.batches import Rows, TrainingBatch
+from belated.learning.batches import RewardRange, Rows, TrainingBatch
 from belated.learning.ensemble.posterior import Likelihood
 from belated.learning.ensemble.relevance import Relevance
-from belated.learning.reward_range import RewardRange
 from belated.models.regression import Blocks, Link, RegressionModel
 
 _GROWTH_BETWEEN_FITS = 0.15

@@ -4,16 +4,15 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from belated.domain.policies.auto import Auto
+from belated.domain.policies import Auto
 from belated.domain.policies.neural import NeuralTs
 from belated.exploration.rules import Rule
 from belated.features.basis import Basis
-from belated.learning.batches import Relayout, TrainingBatch
+from belated.learning.batches import Relayout, RewardRange, TrainingBatch
 from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
 from belated.learning.ensemble.stacking import Stacking
 from belated.learning.neural.training import Training
-from belated.learning.reward_range import RewardRange
 from belated.learning.trainer import Trainer
 from belated.models.ensemble import EnsembleModel
 from belated.models.networks import SharedNetwork
