@@ -12,9 +12,9 @@ from belated.files.tables.table import Table, required
 from belated_sim.datasets import Notify
 from belated_sim.problems import Classification
 
-_MOST_ROWS = 50_000
+_MAX_ROWS = 50_000
 _ROWS_EXAMINED = 5_000
-_MOST_LABELS, _MOST_WHOLE_NUMBERS, _MOST_FRACTIONS = 1_000, 50, 10
+_MAX_LABELS, _MAX_WHOLE_NUMBERS, _MAX_FRACTIONS = 1_000, 50, 10
 
 
 def labelled_table(
@@ -30,7 +30,7 @@ def labelled_table(
         raise BelatedError(f"{path} has no other column to predict {column.name!r} from")
     context = table.context([label, *ignored])
     answer = required(column, table.name(column))
-    sample = sample_rows(table, lambda row: (context(row), answer(row)), _MOST_ROWS)
+    sample = sample_rows(table, lambda row: (context(row), answer(row)), _MAX_ROWS)
     contexts, labels = [row[0] for row in sample.rows], [row[1] for row in sample.rows]
     if fault := _fault(labels):
         raise BelatedError(f"--label: {column.name!r} {fault}. {_suggestion(table)}")
@@ -54,12 +54,12 @@ def _fault(labels: list[str]) -> str | None:
     if cells.infer_type(labels[:_ROWS_EXAMINED]) == "number":
         readings = (numbers.readings(label).values() for label in different)
         are_whole = all(each.is_integer() for values in readings for each in values)
-        if len(different) > (_MOST_WHOLE_NUMBERS if are_whole else _MOST_FRACTIONS):
+        if len(different) > (_MAX_WHOLE_NUMBERS if are_whole else _MAX_FRACTIONS):
             return (
                 f"is a quantity, with {len(different):,} different values, but each label becomes "
                 "an arm. Group them in a few named classes first"
             )
-    if len(different) > min(_MOST_LABELS, max(len(labels) / 2, _MOST_FRACTIONS)):
+    if len(different) > min(_MAX_LABELS, max(len(labels) / 2, _MAX_FRACTIONS)):
         return f"has {len(different):,} different values in {len(labels):,} rows, too many for arms"
     return None
 

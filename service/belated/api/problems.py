@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from belated.domain.errors import BelatedError
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -43,7 +43,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        route = f"{request.method} {echo(request.scope['path'])}"
+        route = f"{request.method} {shorten(request.scope['path'])}"
         return _respond(error.status_code, f"There is no route {route}. See /docs", error.headers)
 
     @app.exception_handler(Exception)

@@ -21,7 +21,7 @@ from belated.domain.errors import InvalidInput
 from belated.domain.json import parse_json
 from belated.domain.logged import LoggedDecision, LoggedMark
 from belated.domain.settings import Settings
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.store.db.database import Database
 from belated.store.reports import logged
 from belated.store.state import bandits
@@ -113,7 +113,7 @@ def parse_candidate(present: Settings, flag: str, text: str) -> Candidate:
         value = text if is_name else parse_json(text)
         return candidates.changed(text, present, {"policy": value} if flag == "--policy" else value)
     except InvalidInput as error:
-        raise InvalidInput(f"{flag} {echo(text)}: {error}") from None
+        raise InvalidInput(f"{flag} {shorten(text)}: {error}") from None
 
 
 def _explain_all_pending(

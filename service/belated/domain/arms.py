@@ -15,7 +15,7 @@ from pydantic import (
 
 from belated.domain.fields import Id, JsonObject, could_be_id
 from belated.domain.limits import LONGEST_ID
-from belated.domain.validation import Input, echo
+from belated.domain.validation import Input, shorten
 
 
 class Arm(Input):
@@ -43,7 +43,7 @@ def _read(arms: Any, info: ValidationInfo) -> dict[str, JsonObject]:
     found = {}
     for arm in _ONE_BY_ONE.validate_python(arms, context=info.context):
         if arm.id in found:
-            raise ValueError(f"'{echo(arm.id)}' appears twice: give each arm its own id")
+            raise ValueError(f"'{shorten(arm.id)}' appears twice: give each arm its own id")
         found[arm.id] = arm.features or {}
     return found
 

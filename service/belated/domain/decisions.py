@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from belated.domain.arms import arms_to_list, offered
 from belated.domain.errors import NotFound
 from belated.domain.requests import DecideRequest
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 
 _ROUNDING_TOLERANCE = 0.01
 
@@ -121,7 +121,7 @@ def is_complete_distribution(probabilities: Mapping[str, float], arms: Collectio
 
 
 def unknown_decision(decision_id: str) -> NotFound:
-    return NotFound(f"decision_id: no decision has the id '{echo(decision_id)}'")
+    return NotFound(f"decision_id: no decision has the id '{shorten(decision_id)}'")
 
 
 def fingerprint(context: str, arms: str, timestamp: float | None) -> bytes:

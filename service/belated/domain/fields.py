@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, Wit
 from belated.domain.limits import LONGEST_ID
 from belated.domain.times import parse_iso
 
-LARGEST_REWARD = 1e15
-_LATEST_TIME = 1e11  # The year 5138 in seconds, but 1973 in milliseconds.
+MAX_REWARD = 1e15
+_MAX_TIME = 1e11  # The year 5138 in seconds, but 1973 in milliseconds.
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _BANDIT_NAME = re.compile(r"[\w-]([\w.-]*[\w-])?", re.ASCII)
@@ -49,14 +49,14 @@ def _read_time(value: Any) -> Any:
 
 
 def _check_time(seconds: float) -> float:
-    if not 0 <= seconds <= _LATEST_TIME:
+    if not 0 <= seconds <= _MAX_TIME:
         raise ValueError("must be between the years 1970 and 5138: send seconds, not milliseconds")
     return seconds
 
 
 Id = Annotated[str, BeforeValidator(_read_id, json_schema_input_type=str | int)]
 BanditName = Annotated[str, BeforeValidator(_read_bandit_name)]
-RewardValue = Annotated[float, Field(ge=-LARGEST_REWARD, le=LARGEST_REWARD)]
+RewardValue = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
 Time = Annotated[
     float,
     BeforeValidator(_read_time),

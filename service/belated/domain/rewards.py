@@ -11,7 +11,7 @@ from typing import Literal
 from belated.domain.errors import InvalidInput
 from belated.domain.requests import RewardRequest
 from belated.domain.settings import Settings
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 
 Status = Literal["recorded", "duplicate", "late", "unattributed"]
 
@@ -121,6 +121,6 @@ class DecisionRewards:
             raise InvalidInput("arm: required, because that decision showed several")
         if arm is not None and arm not in self.arms:
             raise InvalidInput(
-                f"arm: decision '{echo(self.decision_id)}' did not show '{echo(arm)}'"
+                f"arm: decision '{shorten(self.decision_id)}' did not show '{shorten(arm)}'"
             )
         return self.arms.index(arm) if arm else 0

@@ -11,7 +11,7 @@ from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits
 
 _ERRORS_SHOWN = 5
-_LONGEST_ECHO = 80
+_MAX_LENGTH_SHOWN = 80
 
 
 class Input(BaseModel):
@@ -54,22 +54,22 @@ def parse(model: type[InputT], data: Any, limits: Limits | None = None) -> Input
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Says that `name` is unknown, and what may have been meant."""
-    shown, choices = echo(name), list(known)
+    shown, choices = shorten(name), list(known)
     if nearest := get_close_matches(shown, choices, n=1):
         return f"unknown {what} '{shown}': did you mean '{nearest[0]}'?"
     return f"unknown {what} '{shown}': use one of {', '.join(choices)}"
 
 
-def echo(value: object) -> str:
+def shorten(value: object) -> str:
     """A user's text, made short and encodable enough for a message."""
     text = str(value)
-    if len(text) > _LONGEST_ECHO:
-        text = f"{text[: _LONGEST_ECHO // 2]}…{text[-_LONGEST_ECHO // 2 :]}"
+    if len(text) > _MAX_LENGTH_SHOWN:
+        text = f"{text[: _MAX_LENGTH_SHOWN // 2]}…{text[-_MAX_LENGTH_SHOWN // 2 :]}"
     return text.encode(errors="backslashreplace").decode()
 
 
 def _describe(error: ErrorDetails) -> str:
-    field = ".".join(map(echo, error["loc"]))
+    field = ".".join(map(shorten, error["loc"]))
     if error["type"] == "model_type":
         return f"{field or 'body'}: must be a JSON object"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")

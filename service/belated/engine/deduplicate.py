@@ -9,7 +9,7 @@ from belated.domain.decisions import Answer, Decision, canonical_json, fingerpri
 from belated.domain.errors import Conflict
 from belated.domain.requests import DecideRequest
 from belated.domain.settings import Settings
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 
 STICKY_DECISIONS = 100  # Only this many of a subject's latest decisions can stick.
 
@@ -45,7 +45,7 @@ def answer(request: DecideRequest, stored: Decision, new: Decision | None = None
     is_retry = stored is not new and stored.id == request.decision_id
     if is_retry and not _was_made_for(stored, request):
         raise Conflict(
-            f"decision_id: '{echo(stored.id)}' was used for a different request. "
+            f"decision_id: '{shorten(stored.id)}' was used for a different request. "
             "Repeat that request exactly, or use a new id"
         )
     return stored.answer(request.top)

@@ -13,7 +13,7 @@ from belated.domain.arms import Arms
 from belated.domain.arrays import Array
 from belated.domain.errors import InvalidInput
 from belated.domain.limits import Limits, enforce
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.features.table import FeatureTable, rows_of_members
 from belated.features.values import Features
 
@@ -154,7 +154,7 @@ class FeatureReader:
             raise self._invalid(path, f"nested more than {self._max_nesting} deep")
 
     def _invalid(self, path: str, problem: str) -> InvalidInput:
-        where = f"{self._source}.{echo(path)}".rstrip(".")
+        where = f"{self._source}.{shorten(path)}".rstrip(".")
         return InvalidInput(f"{where}: {problem}")
 
 

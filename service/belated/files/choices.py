@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from belated.domain.errors import InvalidInput
-from belated.domain.fields import LARGEST_REWARD, JsonObject
-from belated.domain.validation import echo
+from belated.domain.fields import MAX_REWARD, JsonObject
+from belated.domain.validation import shorten
 from belated.files.options import ChoiceColumns
 from belated.files.tables.table import Column, Reader, Row, Table, required
 
@@ -61,7 +61,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
 
     def read(row: Row) -> Choice:
         earned, share, chosen_at = reward(row), probability(row), time(row)
-        if earned and abs(earned) > LARGEST_REWARD:
+        if earned and abs(earned) > MAX_REWARD:
             raise InvalidInput(f"{columns.reward}: {earned:g} is too large for a reward")
         if share is not None and not 0 < share <= 1:
             raise InvalidInput(f"{columns.probability}: {share:g} is not above 0 and at most 1")
@@ -100,7 +100,7 @@ def _spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], st
             first = first_spellings.setdefault(_normalise(arm), arm)
             if first != arm and len(seen) - len(first_spellings) <= _SPELLINGS_REPORTED:
                 warnings.append(
-                    f"{column.name!r} has both {echo(first)!r} and {echo(arm)!r}, which are "
+                    f"{column.name!r} has both {shorten(first)!r} and {shorten(arm)!r}, which are "
                     "taken as different arms. If they are one, spell it one way."
                 )
         return arm

@@ -32,7 +32,7 @@ _AGAINST_STEADY = 6
 _AGAINST_A_RISE = 3
 _AGAINST_A_FALL = -1
 
-_SHORTEST = 32
+_MIN_ROWS = 32
 _ROWS_BETWEEN_TESTS = 128
 _LOOKBACK = 16  # times the gap between tests of that length
 _MIN_OLD = 0.5  # of the rows looked at, so that there is a past to differ from
@@ -52,9 +52,9 @@ def rows_to_examine(before: int, now: int) -> int:
 def rows_since_change(rows: Rows, model: Predictor, reward_range: RewardRange) -> int:
     """Of `rows`, which are the latest first. Zero if there has been no change."""
     longest = (1 - _MIN_OLD) * len(rows)
-    if longest <= _SHORTEST:
+    if longest <= _MIN_ROWS:
         return 0
-    ends = (_SHORTEST * 2 ** np.arange(0, np.log2(longest / _SHORTEST), 0.5)).astype(int)
+    ends = (_MIN_ROWS * 2 ** np.arange(0, np.log2(longest / _MIN_ROWS), 0.5)).astype(int)
     cells = _Cells.of(rows, model.estimate(rows.inputs, rows.heads), reward_range, ends)
 
     steady, level = cells.evidence(_MISFIT, together=0), cells.evidence(_MISFIT, _SHIFT)
@@ -66,7 +66,7 @@ def rows_since_change(rows: Rows, model: Predictor, reward_range: RewardRange) -
 
 def was_false_alarm(rows: Rows, since: int, model: Predictor, reward_range: RewardRange) -> bool:
     """Whether the latest `since` of `rows` now look more like the rest than not."""
-    if not _SHORTEST <= since <= len(rows) - _SHORTEST:
+    if not _MIN_ROWS <= since <= len(rows) - _MIN_ROWS:
         return False
     estimates = model.estimate(rows.inputs, rows.heads)
     cells = _Cells.of(rows, estimates, reward_range, ends=np.array([since]))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from belated.domain.arrays import Array
-from belated.domain.policies.eta import MOST_USEFUL_DIMENSIONS, Eta, decay
+from belated.domain.policies.eta import MAX_USEFUL_DIMENSIONS, Eta, decay
 from belated.exploration.rules import Rule
 from belated.learning.batches import Relayout, TrainingBatch
 from belated.learning.trainer import Trainer
@@ -17,7 +17,7 @@ from belated.models.nonparametric import NonparametricModel, cells
 MAX_POINTS = 8192
 _MAX_COORDINATES = 2**21
 _MAX_HEADS = 512
-_NARROWEST = 1e-4
+_MIN_BANDWIDTH = 1e-4
 _CELLS_PER_BANDWIDTH = (8, 4, 2, 1)
 
 
@@ -50,14 +50,14 @@ class NonparametricTrainer(Trainer):
 
     def _fit(self, batch: TrainingBatch) -> NonparametricModel:
         rows = batch.memory
-        bandwidth = max(decay(self.policy.bandwidth).at(self.rewards_seen), _NARROWEST)
+        bandwidth = max(decay(self.policy.bandwidth).at(self.rewards_seen), _MIN_BANDWIDTH)
         kept = np.flatnonzero(rows.exposures)
         kept = kept[np.argsort(rows.heads[kept].astype(np.int16), kind="stable")]
         points, heads = rows.inputs.take(kept, axis=0), rows.heads[kept]
         amounts = np.array([rows.exposures[kept], rows.rewards[kept]])
 
         most = max(min(MAX_POINTS, _MAX_COORDINATES // max(points.shape[1], 1)), 2 * _MAX_HEADS)
-        if points.shape[1] <= MOST_USEFUL_DIMENSIONS:
+        if points.shape[1] <= MAX_USEFUL_DIMENSIONS:
             for split in _CELLS_PER_BANDWIDTH:
                 if len(points) > most:
                     bins = split * math.ceil(1 / bandwidth)

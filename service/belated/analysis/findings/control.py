@@ -6,7 +6,7 @@ from belated.analysis.findings.observations import Finding, Observations, findin
 from belated.analysis.lift.measure import Lift
 from belated.analysis.lift.report import explain
 from belated.domain.arms import offered
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.store.state.bandits import StoredBandit
 
 _SOME_DECISIONS = 20
@@ -29,7 +29,7 @@ def control_arm_not_offered(seen: Observations) -> Iterator[Finding]:
         arm = next(arm for arm in control.incumbents if arm in lacking[0])
         yield finding(
             "control_arm_not_offered",
-            f"The control arm '{echo(arm)}' was not on offer in {len(lacking):,} of the last "
+            f"The control arm '{shorten(arm)}' was not on offer in {len(lacking):,} of the last "
             f"{len(seen.decisions):,} decisions. The control group gets a random arm in its place, "
             "so lift does not compare the bandit with it.",
             "Correct control.arm in the settings, or add that arm to your requests.",

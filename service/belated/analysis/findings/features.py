@@ -8,7 +8,7 @@ import orjson
 
 from belated.analysis.findings.observations import Finding, Observations, finding
 from belated.domain.arms import features_of
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.features.reading import FeatureReader
 from belated.store.reports.samples import SampledDecision
 
@@ -37,7 +37,7 @@ def _feature_values(decisions: list[SampledDecision]) -> dict[str, list[str | bo
 
 
 def _check_feature(path: str, values: list[str | bool | float]) -> Finding | None:
-    distinct, name = set(values), echo(path)
+    distinct, name = set(values), shorten(path)
     texts = [value for value in distinct if isinstance(value, str)]
     numeric = [text for text in texts if _NUMBER.fullmatch(text)]
     is_named_id = bool(_NAME_OF_AN_ID.search(path))

@@ -15,7 +15,7 @@ import orjson
 from belated.analysis.findings.observations import STRETCH, Finding, Observations, finding
 from belated.analysis.formatting import duration
 from belated.domain.arms import offered
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.features.reading import FeatureReader
 from belated.store.reports.samples import SampledDecision
 
@@ -43,7 +43,7 @@ def scale_jumps(seen: Observations) -> Iterator[Finding]:
             age = max(seen.now - jump.time, 1)
             yield finding(
                 "feature_scale_changed",
-                f"{echo(path)} jumped from about {_amount(before)} to about {_amount(after)}, "
+                f"{shorten(path)} jumped from about {_amount(before)} to about {_amount(after)}, "
                 f"some {duration(age)} ago. Its unit may have changed.",
                 "The model takes both for one unit. Send the old unit again, or send the new one "
                 "under a new name.",

@@ -13,7 +13,7 @@ from belated.analysis.offpolicy.results import Evaluation
 from belated.domain.arms import offered
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.engine.retrieve import retrieve_logged
 
 
@@ -94,7 +94,7 @@ def _check_arms(candidates: Sequence[Candidate], decisions: Sequence[LoggedDecis
     on_offer = {arm for arms in {each.arms for each in decisions} for arm in offered(arms)}
     for candidate in candidates:
         if isinstance(candidate.plays, str) and candidate.plays not in on_offer:
-            some = ", ".join(map(echo, sorted(on_offer)[:10]))
+            some = ", ".join(map(shorten, sorted(on_offer)[:10]))
             raise InvalidInput(
-                f"the arm '{echo(candidate.plays)}' was never on offer. These were: {some}"
+                f"the arm '{shorten(candidate.plays)}' was never on offer. These were: {some}"
             )

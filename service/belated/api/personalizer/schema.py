@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from belated.domain.fields import Id, JsonObject, RewardValue
 from belated.domain.limits import Limits
-from belated.domain.validation import ForeignInput, echo
+from belated.domain.validation import ForeignInput, shorten
 
 
 class _Message(ForeignInput):
@@ -42,7 +42,7 @@ def _refuse_repeats(field: str, ids: Iterable[str]) -> None:
     seen: set[str] = set()
     for each in ids:
         if each in seen:
-            raise ValueError(f"{field}: '{echo(each)}' appears twice")
+            raise ValueError(f"{field}: '{shorten(each)}' appears twice")
         seen.add(each)
 
 

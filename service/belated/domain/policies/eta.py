@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field
 from belated.domain.policies.base import Learned, NonNegative, Scaling
 from belated.exploration.rules import Allocation
 
-MOST_USEFUL_DIMENSIONS = 5
+MAX_USEFUL_DIMENSIONS = 5
 _FORMULA = re.compile(r"(n|log)\^-(\d{1,2}(?:\.\d{1,17})?)(?:/([1-9]\d?))?(?: n)?", re.ASCII)
 
 
@@ -78,9 +78,9 @@ class _Eta(Learned):
                 f"pi and bandwidth shrink too fast for the proof of consistency, which needs "
                 f"n·h^{times * d}·π^{2 * times} / log n → ∞ with d = {d}. Slow one of them"
             )
-        if columns > MOST_USEFUL_DIMENSIONS:
+        if columns > MAX_USEFUL_DIMENSIONS:
             found.append(
-                f"the features have {columns} dimensions, and beyond {MOST_USEFUL_DIMENSIONS} few "
+                f"the features have {columns} dimensions, and beyond {MAX_USEFUL_DIMENSIONS} few "
                 "rewards lie near any context. Send fewer features, or use another policy"
             )
         return found

@@ -10,9 +10,9 @@ from belated.domain.errors import InvalidInput
 from belated.domain.policies.base import NonNegative, Regularized, Scaling
 from belated.exploration.rules import Thompson, Ucb
 
-MOST_PARAMETERS_FOR_FULL = 4096  # Z then takes 128 MiB.
-_MOST_INNER_PARAMETERS = 2**22
-MOST_STEPS = 20_000
+MAX_PARAMETERS_FOR_FULL = 4096  # Z then takes 128 MiB.
+_MAX_INNER_PARAMETERS = 2**22
+MAX_STEPS = 20_000
 
 _PAPER: dict[str, Any] = {
     "network": "paper",
@@ -57,7 +57,7 @@ class _Neural(Regularized):
     """Whether Algorithm 2's loss is divided by the number of rewards."""
     start: Literal["previous", "initial"] = "previous"
     """The weights that TrainNN starts from."""
-    steps: Annotated[int, Field(ge=1, le=MOST_STEPS)] | Literal["t"] | None = None
+    steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["t"] | None = None
     """J: gradient steps in every update, or "t" for the number of decisions so far."""
     steps_per_reward: Annotated[float, Field(gt=0, le=100)] = 1.0
     """Gradient steps for each reward revealed, unless `steps` is given."""
@@ -74,8 +74,8 @@ class _Neural(Regularized):
     def _check_shape(self) -> Self:
         if self.network == "paper" and self.width % 2:
             raise ValueError("width must be even, for the symmetric initialisation")
-        if (self.depth - 2) * self.width**2 > _MOST_INNER_PARAMETERS:
-            raise ValueError(f"(depth − 2)·width² may be at most {_MOST_INNER_PARAMETERS:,}")
+        if (self.depth - 2) * self.width**2 > _MAX_INNER_PARAMETERS:
+            raise ValueError(f"(depth − 2)·width² may be at most {_MAX_INNER_PARAMETERS:,}")
         if self.start == "initial" and self.steps is None:
             raise ValueError("start 'initial' needs steps, since every update begins afresh")
         if self.design == "full" and not self.full_fits(columns=1, arms=2):
@@ -106,7 +106,7 @@ class _Neural(Regularized):
         return (columns + 1) * self.width + inner + (arms + 1) * (self.width + 1)
 
     def full_fits(self, columns: int, arms: int) -> bool:
-        return self.parameters(columns, arms) <= MOST_PARAMETERS_FOR_FULL
+        return self.parameters(columns, arms) <= MAX_PARAMETERS_FOR_FULL
 
     def check_size(self, columns: int, arms: int) -> None:
         if self.design == "full" and not self.full_fits(columns, arms):
@@ -114,7 +114,7 @@ class _Neural(Regularized):
 
     def _too_large(self, columns: int, arms: int) -> str:
         return (
-            f"design 'full' takes at most {MOST_PARAMETERS_FOR_FULL:,} parameters, and with "
+            f"design 'full' takes at most {MAX_PARAMETERS_FOR_FULL:,} parameters, and with "
             f"{columns:,} features and {arms:,} arms this network has "
             f"{self.parameters(columns, arms):,}. Lower its width, or choose another design"
         )

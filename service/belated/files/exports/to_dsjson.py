@@ -16,7 +16,7 @@ from belated.features.values import Features
 from belated.files.formats import DSJSON_ARM, DSJSON_CONTEXT, DSJSON_MODEL_PREFIX
 from belated.store.state.bandits import StoredBandit
 
-_LARGEST = 1e18  # Vowpal Wabbit squares a feature in 32 bits.
+_MAX_VALUE = 1e18  # Vowpal Wabbit squares a feature in 32 bits.
 _NO_PROBABILITY = "Left out, because dsjson needs a probability and they were imported with none"
 
 
@@ -73,9 +73,9 @@ def _namespace(name: str, features: Features) -> JsonObject:
     for path, category in sorted(features.categories, key=repr):
         values[path].append(category)
     for path, number in features.numbers.items():
-        values[path].append(max(-_LARGEST, min(number, _LARGEST)))
+        values[path].append(max(-_MAX_VALUE, min(number, _MAX_VALUE)))
     for path, vector in features.vectors.items():
-        values[path].append(np.nan_to_num(vector).clip(-_LARGEST, _LARGEST).tolist())
+        values[path].append(np.nan_to_num(vector).clip(-_MAX_VALUE, _MAX_VALUE).tolist())
     parts: dict[int, JsonObject] = defaultdict(dict)
     for path, its_values in sorted(values.items()):
         for place, value in enumerate(its_values):

@@ -18,7 +18,7 @@ from belated.domain.decisions import canonical_json
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import Id, JsonObject, RewardValue
 from belated.domain.limits import Limits
-from belated.domain.validation import ForeignInput, echo, parse
+from belated.domain.validation import ForeignInput, parse, shorten
 from belated.files.formats import DSJSON_ARM, DSJSON_CONTEXT, DSJSON_MODEL_PREFIX
 from belated.files.imports.report import ImportReport
 from belated.files.imports.schema import Share, SourceRow
@@ -210,4 +210,4 @@ def _time(text: str | None) -> float | None:
     try:
         return None if text is None else times.parse_time(text, UTC).timestamp()
     except ValueError as error:
-        raise InvalidInput(f"Timestamp: '{echo(text)}' {error}") from None
+        raise InvalidInput(f"Timestamp: '{shorten(text)}' {error}") from None

@@ -8,7 +8,7 @@ import orjson
 
 from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.fields import JsonObject
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 
 
 class DecisionIds:
@@ -26,7 +26,7 @@ class DecisionIds:
     def from_file(self, decision_id: str, line: int) -> str:
         first_line, count = self._count(f"={decision_id}", line)
         if count > 1:
-            raise InvalidInput(f"the id '{echo(decision_id)}' is also that of line {first_line}")
+            raise InvalidInput(f"the id '{shorten(decision_id)}' is also that of line {first_line}")
         return self._prefixed(decision_id)
 
     def generate(self, document: JsonObject, time: float | None, line: int) -> str:

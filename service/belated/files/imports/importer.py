@@ -13,7 +13,7 @@ from belated.domain.errors import InvalidInput
 from belated.domain.fields import could_be_id
 from belated.domain.limits import Limits
 from belated.domain.records import Record
-from belated.domain.validation import echo, parse
+from belated.domain.validation import parse, shorten
 from belated.files.imports.ids import DecisionIds
 from belated.files.imports.report import ImportReport
 from belated.files.imports.schema import DecisionLine, SourceRow
@@ -166,7 +166,7 @@ class Importer:
             self._report.known += 1
             return
         self._report.reject(
-            row.line, f"'{echo(decision.id)}' is the id of {whose}. See --id-prefix"
+            row.line, f"'{shorten(decision.id)}' is the id of {whose}. See --id-prefix"
         )
 
     def _count_new(self, row: _Row) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import JsonObject
 from belated.domain.limits import Limits
-from belated.domain.validation import echo, parse
+from belated.domain.validation import parse, shorten
 from belated.files.formats import JSONL_FORMAT, JSONL_FORMAT_KEY, Format
 from belated.files.imports import from_csv_export, from_dsjson, from_table
 from belated.files.imports.report import ImportReport
@@ -66,9 +66,10 @@ def _read_jsonl_export(file: TextFile, limits: Limits, report: ImportReport) -> 
 def _header(value: JsonObject, limits: Limits) -> Header:
     if JSONL_FORMAT_KEY not in value:
         raise InvalidInput("the file's first line, which has the settings, is not JSON")
-    if (found := value[JSONL_FORMAT_KEY]) != JSONL_FORMAT:
+    if value[JSONL_FORMAT_KEY] != JSONL_FORMAT:
+        found = shorten(repr(value[JSONL_FORMAT_KEY]))
         raise InvalidInput(
-            f"the file has format {echo(repr(found))}, and this version reads only {JSONL_FORMAT}"
+            f"the file has format {found}, and this version reads only {JSONL_FORMAT}"
         )
     try:
         return parse(Header, value, limits)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from belated.domain.arms import Arms, arms_to_json
 from belated.domain.decisions import Decision, Ranked, canonical_json
 from belated.domain.errors import InvalidInput
-from belated.domain.fields import LARGEST_REWARD, JsonObject
+from belated.domain.fields import MAX_REWARD, JsonObject
 from belated.domain.limits import Limits, enforce
 from belated.domain.policies.base import Learned
 from belated.domain.records import UNKNOWN_PROBABILITY, Record
 from belated.domain.rewards import Reward, is_late
 from belated.domain.settings import Settings
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.engine.validate import RequestValidator
 from belated.features.reading import FeatureReader
 from belated.files.imports.schema import DecisionLine
@@ -95,7 +95,7 @@ class RecordValidator:
             return self._cached_candidates(entry.arm)
         for field, first in (("slots", shown[0]), ("ranking", ranking[0]["arm"])):
             if first != entry.arm:
-                raise InvalidInput(f"{field}: must start with the arm, '{echo(entry.arm)}'")
+                raise InvalidInput(f"{field}: must start with the arm, '{shorten(entry.arm)}'")
         ranked = [each["arm"] for each in ranking]
         if len(set(shown)) < len(shown) or len(set(ranked)) < len(ranked):
             raise InvalidInput("slots and ranking: an arm may appear only once in each")
@@ -103,7 +103,7 @@ class RecordValidator:
         if not entry.arms:
             return self._cached_candidates(*named)
         if absent := named.keys() - entry.arms.keys():
-            raise InvalidInput(f"arms: does not list '{echo(min(absent))}'")
+            raise InvalidInput(f"arms: does not list '{shorten(min(absent))}'")
         return self._read_arms(entry.arms)
 
     def _default_candidates(self, *ids: str) -> _Candidates:
@@ -134,7 +134,7 @@ class RecordValidator:
                 return [], True
             if len(shown) > 1:
                 raise InvalidInput("rewards: required for a slate, to say which arm earned what")
-            if abs(value := entry.reward or 0.0) > LARGEST_REWARD:
+            if abs(value := entry.reward or 0.0) > MAX_REWARD:
                 raise InvalidInput(f"reward: {value:g} is too large")
             return [(0, Reward(None, value, decided_at, decided_at, late=False))], False
 

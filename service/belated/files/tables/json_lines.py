@@ -24,7 +24,7 @@ from belated.files.tables.text import TextFile
 
 _LINES_EXAMINED = 20
 _BODIES_IN_A_LINE = 4  # A line of an export holds a request, its ranking and its rewards.
-_DEEPEST_COLUMN = 32
+_MAX_COLUMN_DEPTH = 32
 _START_OF_JSON = re.compile(r'\s*(\[\s*(\{|$)|\{\s*("|$))')
 _ABSENT = object()
 
@@ -115,7 +115,7 @@ def walk(members: JsonObject, above: tuple[str, ...] = ()) -> Iterator[tuple[Col
     for key, value in members.items():
         path = (*above, key)
         yield Column(".".join(path), path), value
-        if isinstance(value, dict) and len(path) < _DEEPEST_COLUMN:
+        if isinstance(value, dict) and len(path) < _MAX_COLUMN_DEPTH:
             yield from walk(value, path)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from belated.domain import times
 from belated.domain.errors import InvalidInput, TooLarge
 from belated.domain.fields import JsonObject
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.files.options import DecimalMark, ReadOptions
 from belated.files.tables import cells, numbers
 from belated.files.tables.text import TextFile
@@ -82,7 +82,7 @@ class Table(ABC):
         if close := difflib.get_close_matches(name, names, 1):
             hint = f"Did you mean {close[0]!r}?"
         else:
-            listed = ", ".join(repr(echo(each)) for each in names[:_COLUMNS_LISTED])
+            listed = ", ".join(repr(shorten(each)) for each in names[:_COLUMNS_LISTED])
             more = " and more" if len(names) > _COLUMNS_LISTED else ""
             hint = f"It has {listed}{more}{self._header_hint}"
         raise InvalidInput(f"{self.file.path} has no column {name!r}. {hint}")
@@ -147,7 +147,7 @@ class Table(ABC):
             try:
                 return parse(cell.strip())
             except ValueError as error:
-                raise InvalidInput(f"{column.name}: {echo(cell.strip())!r} {error}") from error
+                raise InvalidInput(f"{column.name}: {shorten(cell.strip())!r} {error}") from error
 
         cell_of = self.cell(column)
         return lambda row: read(cell_of(row.cells))

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from belated.domain.arrays import Array
-from belated.domain.policies.neural import MOST_PARAMETERS_FOR_FULL, Neural
+from belated.domain.policies.neural import MAX_PARAMETERS_FOR_FULL, Neural
 from belated.learning.heads import ROWS_AT_ONCE, HeadDesign, with_heads, woodbury
 from belated.models.heads import FIRST_OWN
 from belated.models.networks import Factors
@@ -107,7 +107,7 @@ def empty_design(policy: Neural, weights: list[Array]) -> Design:
 
 
 def wants_full(policy: Neural, weights: list[Array]) -> bool:
-    return policy.design in ("full", "auto") and _size_of_z(weights) <= MOST_PARAMETERS_FOR_FULL
+    return policy.design in ("full", "auto") and _size_of_z(weights) <= MAX_PARAMETERS_FOR_FULL
 
 
 def _size_of_z(weights: list[Array]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from belated.domain.arrays import Array
-from belated.domain.policies.neural import MOST_STEPS, Neural
+from belated.domain.policies.neural import MAX_STEPS, Neural
 from belated.learning.batches import Relayout, Rows, TrainingBatch
 from belated.learning.neural.initial import initial_weights
 from belated.learning.neural.train_nn import Weights, train_nn
@@ -86,10 +86,10 @@ class Training:
         work += _PASSES_PER_STEP * self.weights.initial[-1].size  # every head is updated
         if policy.steps is not None:
             wanted = batch.decisions if policy.steps == "t" else policy.steps
-            return max(min(wanted, MOST_STEPS, MAX_EXPLICIT_WORK // work), 1)
+            return max(min(wanted, MAX_STEPS, MAX_EXPLICIT_WORK // work), 1)
         earned = math.ceil(policy.steps_per_reward * batch.revealed)
         minimum = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(batch.memory), 1))
-        wanted = min(max(self.steps_due + earned, minimum), MOST_STEPS)
+        wanted = min(max(self.steps_due + earned, minimum), MAX_STEPS)
         affordable = min(_MAX_STEPS_AT_ONCE, _WORK // work) // (
             _DEFERRED_STEP_DIVISOR if batch.defer_refits else 1
         )

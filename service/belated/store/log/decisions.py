@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from belated.domain.decisions import Decision, Ranked
 from belated.domain.errors import Damaged, Unavailable
 from belated.domain.fields import could_be_id
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.engine.deduplicate import STICKY_DECISIONS, PastDecisions, activates, sticks
 from belated.store.db import tables
 from belated.store.db.prepared import Prepared, select_for_each
@@ -194,7 +194,7 @@ def from_row(row: Row[Any]) -> Decision | Damaged:
                 ranking=_from_json(row.ranking),
                 slots=_from_json(row.slots) if row.slots else None,
             )
-    return Damaged(f"decision_id: the record of '{echo(row.id)}' is damaged. Use a new id")
+    return Damaged(f"decision_id: the record of '{shorten(row.id)}' is damaged. Use a new id")
 
 
 def _to_json(ranking: list[Ranked]) -> str:

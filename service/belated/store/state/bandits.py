@@ -14,7 +14,7 @@ from belated.domain.errors import NotFound
 from belated.domain.fields import could_be_id
 from belated.domain.limits import enforce
 from belated.domain.settings import Settings
-from belated.domain.validation import echo
+from belated.domain.validation import shorten
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import bandits, leases, marks, summaries
 
@@ -120,7 +120,9 @@ def get_locked(connection: Connection, name: str) -> StoredBandit:
 
 
 def missing(name: str) -> NotFound:
-    return NotFound(f"bandit: none is named '{echo(name)}'. Create it with PUT /bandits/{{name}}")
+    return NotFound(
+        f"bandit: none is named '{shorten(name)}'. Create it with PUT /bandits/{{name}}"
+    )
 
 
 def every(connection: Connection) -> list[StoredBandit]:
