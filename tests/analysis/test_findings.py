@@ -71,8 +71,8 @@ def test_each_mistake_raises_its_finding_and_no_other(service, name, settings, t
 
 
 def test_a_slate_needs_a_control_arm_for_each_slot(service, name):
-    service.put(name, control={"share": 0.2, "arm": ["a", "typo"]})
-    service.decide_many(name, 30, slots=2)
+    service.put(name, arms=["a", "b"], control={"share": 0.2, "arm": ["a", "typo"]})
+    service.decide_many(name, 30, arms=None, slots=2)
     [finding] = findings(service, name)
     assert "'typo' was not on offer in 30 of the last 30 decisions" in finding["message"]
 

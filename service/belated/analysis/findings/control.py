@@ -16,7 +16,9 @@ _NEARLY_ALL = 0.9
 def control_arm_not_offered(seen: Observations) -> Iterator[Finding]:
     """A list may name arms to fall back on, so it need only fill as many slots as it could."""
     control = seen.bandit.settings.control
-    if not (control and control.share and control.arm and len(seen.decisions) >= _SOME_DECISIONS):
+    if not (control and control.share and control.arm):
+        return
+    if seen.bandit.decisions < _SOME_DECISIONS or not seen.decisions:
         return
     incumbents = set(control.incumbents)
     lacking = [

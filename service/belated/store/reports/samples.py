@@ -1,14 +1,15 @@
 """Short stretches of a log of any length. Each costs one seek in an index."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
-from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
+from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards, settings_of
 from belated.store.reports.recent import TOTAL
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers, is_sound_decision, shown
+from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
 
 class SampledDecision(NamedTuple):
@@ -36,12 +37,13 @@ class Place(NamedTuple):
 _OF_FIRST_SLOT = OF_ITS_DECISION & (rewards.c.slot == 0) & rewards.c.total.is_not(None)
 _SEEN = (decisions.c.bandit_id == bindparam("bandit")) & decisions.c.number.is_not(None)
 _STRETCH = select(
-    *decisions.c["position", "decided_at", "context", "arms", "ranking", "arm", "slots"],
+    *decisions.c["position", "decided_at", "context", "ranking", "arm", "slots"],
     *decisions.c["control", "settled"],
     TOTAL.where(rewards.c.slot == 0).scalar_subquery(),
     select(func.min(rewards.c.received_at)).where(_OF_FIRST_SLOT).scalar_subquery(),
+    *decisions.c["arms", "arms_revision"],
 ).where(_SEEN)
-_STRETCH = _STRETCH.limit(bindparam("most")).execution_options(yield_per=32)
+_STRETCH = _STRETCH.limit(bindparam("most"))
 _FROM = _STRETCH.where(decisions.c.position >= bindparam("at")).order_by(decisions.c.position)
 _UP_TO = _STRETCH.where(decisions.c.position <= bindparam("at")).order_by(
     decisions.c.position.desc()
@@ -58,6 +60,7 @@ _PLACE = (
     .order_by(decisions.c.position)
     .limit(1)
 )
+_FIRST_PAGE = 4
 _BYTES_OF_A_DECISION = 2048  # on average, or a stretch has fewer
 _BYTES_OF_ANY_STRETCH = 256 * 2**10
 
@@ -72,13 +75,23 @@ def stretch(
     connection: Connection, bandit: StoredBandit, at: int, most: int, backwards: bool = False
 ) -> list[SampledDecision]:
     """The decisions that were seen, from a position on or back, and fewer if they are large."""
-    found, room = [], max(most * _BYTES_OF_A_DECISION, _BYTES_OF_ANY_STRETCH)
-    wanted = {"bandit": bandit.id, "at": at, "most": most}
-    with connection.execute(_UP_TO if backwards else _FROM, wanted) as rows:
-        for decision in filter(None, map(_decision, rows)):
-            found.append(decision)
-            if (room := room - len(decision.context + decision.arms + decision.ranking)) < 0:
-                break
+    found: list[SampledDecision] = []
+    room, size, page = max(most * _BYTES_OF_A_DECISION, _BYTES_OF_ANY_STRETCH), 1, _FIRST_PAGE
+    settings = cache(lambda revision: connection.scalar(settings_of(bandit.id, revision)))
+    # PostgreSQL sends a whole result at once, so the rows so far say how many more to ask for.
+    while (page := min(page, most)) > 0:
+        wanted = {"bandit": bandit.id, "at": at, "most": page}
+        rows = connection.execute(_UP_TO if backwards else _FROM, wanted).all()
+        for *row, arms, revision in rows:
+            arms = full_arms(arms, None if revision is None else settings(revision))
+            if decision := _decision(row, arms):
+                found.append(decision)
+                size += len(decision.context) + len(decision.arms) + len(decision.ranking)
+        if len(rows) < page:
+            break
+        at = rows[-1].position + (-1 if backwards else 1)
+        most -= page
+        page = (room - size) * max(len(found), 1) // size
     return found
 
 
@@ -102,9 +115,9 @@ def recent_rewards(
     return [row for row in connection.execute(query.limit(most)) if are_numbers(*row)]
 
 
-def _decision(row: Sequence[Any]) -> SampledDecision | None:
+def _decision(row: Sequence[Any], arms: str) -> SampledDecision | None:
     """None if it is damaged."""
-    position, time, context, arms, ranking, arm, slots, control, settled, reward, arrival = row
+    position, time, context, ranking, arm, slots, control, settled, reward, arrival = row
     chosen = shown(arm, None, slots)
     if not (
         is_sound_decision(time, chosen, context, arms)
