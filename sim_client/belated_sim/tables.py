@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from belated import BelatedError
+from belated.files.choices import spelling_checker
 from belated.files.evaluation import leakage
 from belated.files.options import ReadOptions
 from belated.files.tables import cells, numbers, open_table
@@ -31,7 +32,9 @@ def labelled_table(
     context = table.context([label, *ignored])
     answer = required(column, table.name(column))
     sample = sample_rows(table, lambda row: (context(row), answer(row)), _MAX_ROWS)
-    contexts, labels = [row[0] for row in sample.rows], [row[1] for row in sample.rows]
+    check_spelling = spelling_checker(column, table.file.warnings)
+    contexts = [row[0] for row in sample.rows]
+    labels = [check_spelling(row[1]) for row in sample.rows]
     if fault := _fault(labels):
         raise BelatedError(f"--label: {column.name!r} {fault}. {_suggestion(table)}")
 

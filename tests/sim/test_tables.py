@@ -25,6 +25,22 @@ def test_a_table_is_replayed_and_left_as_it_was(customers, tmp_path, capsys):
     assert "'paid' gives the outcome away" in said
 
 
+def test_a_row_of_totals_is_not_an_arm(tmp_path):
+    (path := tmp_path / "plans.csv").write_text("plan,spent\n" + "a,1\nb,2\n" * 5 + "Total,15")
+    said = []
+    assert set(labelled_table(path, ReadOptions(), "plan", [], said.append).labels) == {"a", "b"}
+    assert "  line 12: it looks like a row of totals" in said
+
+
+def test_two_spellings_of_a_label_are_warned_of(tmp_path):
+    (path := tmp_path / "plans.csv").write_text("plan,spent\n" + "gold,1\nfree,1\n" * 5 + "Gold,1")
+    said = []
+    labelled_table(path, ReadOptions(), "plan", [], said.append)
+    [warning] = [line for line in said if "taken as different arms" in line]
+    assert "'Gold'" in warning
+    assert "'gold'" in warning
+
+
 def test_an_ignored_column_is_neither_context_nor_warned_of(customers):
     said = []
     problem = labelled_table(customers, ReadOptions(), "plan", ["PAID"], said.append)

@@ -57,7 +57,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
     reward = table.number(named["reward"], letters=True)
     context = table.context(columns.names)
     arm_features = table.features(map(table.column, columns.arm_feature))
-    check_spelling = _spelling_checker(named["arm"], table.file.warnings)
+    check_spelling = spelling_checker(named["arm"], table.file.warnings)
 
     def read(row: Row) -> Choice:
         earned, share, chosen_at = reward(row), probability(row), time(row)
@@ -89,7 +89,7 @@ def choice_reader(table: Table, columns: ChoiceColumns) -> Callable[[Row], Choic
     return read
 
 
-def _spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str]:
+def spelling_checker(column: Column, warnings: list[str]) -> Callable[[str], str]:
     """Warns of `A` beside `a`, or `1` beside `1.0`. They stay apart: a test may be of capitals."""
     seen: set[str] = set()
     first_spellings: dict[str, str] = {}

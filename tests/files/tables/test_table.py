@@ -180,6 +180,27 @@ def test_a_bad_row_is_reported_by_its_line_and_spoils_no_other(table_of):
     assert bad[9] == "b: 'oops' is not a number"
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "skipped"),
+    [
+        ("-,-,-", "", {2: "units"}),
+        (",EUR,class", "", {2: "units"}),
+        ("", 'Grand Total:,"1,234.5",3', {6: "totals"}),
+        (",kg,-", "TOTAL,,3", {2: "units", 6: "totals"}),
+        ("c,-,-", "c,5,1", {}),
+        ("none,,", "", {}),
+        ("Total,1,0", "Total,5,1", {}),  # It is a name here.
+        ("", "Total,5,yes", {}),
+    ],
+)
+def test_rows_of_units_and_totals_are_reported_and_not_read(table_of, first, last, skipped):
+    table = table_of("\n".join(["brand,price,grade", first, "a,1,0", "b,2,1", "a,3,2", last]))
+    bad = {}
+    lines = [row.line for row in table.rows(bad.__setitem__)]
+    assert bad == {line: f"it looks like a row of {kind}" for line, kind in skipped.items()}
+    assert len(lines) == 3 + bool(first) + bool(last) - len(skipped)
+
+
 def test_names_and_long_ids_stay_text(table_of):
     table = table_of("arm,id\nnone,12345678901234567\nNA,12345678901234568")
     assert values(table, "arm", "text") == ["none", "NA"]

@@ -5,20 +5,22 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from operator import itemgetter
 from typing import Any
 
 from belated.domain.errors import InvalidInput
 from belated.domain.fields import JsonObject
 from belated.files.options import ReadOptions
-from belated.files.tables import cells
+from belated.files.tables import cells, numbers
 from belated.files.tables.table import Column, OnBadRow, Reader, Row, Table
 from belated.files.tables.text import TextFile
 
 _SEPARATORS = "\t;|,"  # On a tie the first wins: a comma is the likeliest to be part of a cell.
 _LINES_EXAMINED = 200
 _DECLARATION = re.compile(r'"?sep=(.)', re.IGNORECASE)
+_TOTAL = re.compile(r"((grand |sub)?total[es]?|totaal|sum|summe|gesamt|average):?", re.IGNORECASE)
+_END = Row(0, [])
 
 csv.field_size_limit(8 * 2**20)
 
@@ -30,6 +32,8 @@ class DelimitedTable(Table):
         self._separator = _find_separator(file, options.separator)
         self._header = _find_header(file, self._separator, options.header_line)
         self.columns = _named_columns(self._header)
+        self._top = list(islice(self._below_header(file), _LINES_EXAMINED))
+        self._units_line = self._top[0].line if _starts_with_units(self._top) else None
         if self._separator == ";":  # It is used where the comma is the decimal mark.
             self._default_mark = None
         super().__init__(file, options)
@@ -37,13 +41,15 @@ class DelimitedTable(Table):
     def rows(self, on_bad_row: OnBadRow) -> Iterator[Row]:
         header = self._header
         fewest, most = self.columns[-1].key + 1, len(header.cells)
-        for row in _split(self.file, self._separator):
-            if row.line <= header.line:
-                continue
+        for row, following in pairwise(chain(self._below_header(self.file), [_END])):
             if len(row.cells) < fewest or any(map(str.strip, row.cells[most:])):
                 on_bad_row(row.line, f"the header has {most} cells, and this row {len(row.cells)}")
             elif row.cells == header.cells:
                 on_bad_row(row.line, "it repeats the header")
+            elif row.line == self._units_line:
+                on_bad_row(row.line, "it looks like a row of units")
+            elif following is _END and _is_total(row, self._top):
+                on_bad_row(row.line, "it looks like a row of totals")
             else:
                 yield row
 
@@ -58,6 +64,9 @@ class DelimitedTable(Table):
         return lambda row: {
             name: value for name, read in readers if (value := read(row)) is not None
         }
+
+    def _below_header(self, file: TextFile) -> Iterator[Row]:
+        return (row for row in _split(file, self._separator) if row.line > self._header.line)
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -139,6 +148,27 @@ def _named_columns(header: Row) -> list[Column]:
     if not places:
         raise InvalidInput(f"line {header.line} names no column. Give --header-line")
     return [Column(name, place) for name, place in places.items()]
+
+
+def _starts_with_units(rows: list[Row]) -> bool:
+    """Whether the first has no number, and at most a dash in columns that are not of numbers."""
+    first = [cell.strip() for cell in rows[0].cells] if rows else []
+    if any(map(numbers.readings, first)):
+        return False
+    below = [row.cells for row in rows[1:] if len(row.cells) >= len(first)]
+    types = [cells.infer_type([row[place].strip() for row in below]) for place in range(len(first))]
+    above_words = (cell for cell, kind in zip(first, types, strict=True) if kind != "number")
+    return "number" in types and not any(cell.strip("-–—") for cell in above_words)
+
+
+def _is_total(row: Row, others: list[Row]) -> bool:
+    """A word such as Total, which no other row has, and then only numbers."""
+    word, *rest = list(filter(cells.has_value, map(str.strip, row.cells))) or [""]
+    if not (_TOTAL.fullmatch(word) and rest and all(map(numbers.readings, rest))):
+        return False
+    return not any(
+        word in map(str.strip, other.cells) for other in others if other.line != row.line
+    )
 
 
 def _filled(row: Row) -> int:
