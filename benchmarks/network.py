@@ -22,13 +22,19 @@ from benchmarks.servers import Postgres, temporary_service
 _LATENCY_SECONDS = 0.02
 _DECISIONS_A_SECOND, _BATCH, _TRAFFIC_SECONDS = 500, 50, 75
 _OUTAGE_SECONDS = 15
+_REPORTS = ("", "/arms", "/delays", "/features", "/findings", "/history", "/lift", "/checkpoints")
 _PROGRESS = "SELECT head - position, sample_share FROM bandits JOIN leases ON bandit_id = id"
 
 
-def count_round_trips(api: Client, proxy: Proxy, repeats: int) -> dict[str, int]:
+def count_round_trips(
+    api: Client, proxy: Proxy, repeats: int, only_busy: bool = False
+) -> dict[str, int]:
     """The fewest of each route, which leaves out connecting, preparing and renewing caches."""
     bandit, fewest = uuid.uuid4().hex, dict[str, int]()
-    api.put_bandit(bandit, arms=["a", "b"])
+    several = [bandit, f"{bandit}-2", f"{bandit}-3"]
+    for name in several:
+        api.put_bandit(name, arms=["a", "b"])
+    requests = [{"bandit": name} for name in several] * 5
 
     def call(name: str, method: str, path: str, body: Any = None) -> Any:
         before = proxy.round_trips
@@ -41,22 +47,36 @@ def count_round_trips(api: Client, proxy: Proxy, repeats: int) -> dict[str, int]
 
     for _ in range(repeats):
         subject = uuid.uuid4().hex
-        api.request("POST", "/decide", {"bandit": bandit})  # It renews the cached settings.
+        api.request(
+            "POST", "/decide/batch", {"requests": requests}
+        )  # It renews the cached settings.
         decision = post("/decide", bandit=bandit)["decision_id"]
         post("/decide", "with an id", bandit=bandit, decision_id=uuid.uuid4().hex)
         post("/decide", "with a subject", bandit=bandit, subject=subject)
-        batch = post("/decide/batch", requests=[{"bandit": bandit}] * 20)["results"]
+        batch = post("/decide/batch", "for three bandits", requests=requests)["results"]
         post("/reward", decision_id=decision, reward=1)
         post("/reward", "by subject", bandit=bandit, subject=subject, reward=1, reward_id="order")
         post(
             "/reward/batch", rewards=[{"decision_id": a["decision_id"], "reward": 1} for a in batch]
         )
-        deferred = api.decide(bandit, defer=True)["decision_id"]
-        call("POST /decisions/{id}/activate", "POST", f"/decisions/{deferred}/activate")
+        unseen = decide_all(api, [{"bandit": name, "defer": True} for name in several] * 5)
+        first, *others = [each["decision_id"] for each in unseen]
+        call("POST /decisions/{id}/activate", "POST", f"/decisions/{first}/activate")
+        rewards = [{"decision_id": each, "reward": 1} for each in others]
+        post("/reward/batch", "that activates", rewards=rewards)
         call("GET /decisions/{id}", "GET", f"/decisions/{decision}")
+        call("GET /readyz", "GET", "/readyz")
+        if only_busy:
+            continue
         call("GET /subjects/{subject}", "GET", f"/subjects/{subject}")
         call("DELETE /subjects/{subject}", "DELETE", f"/subjects/{subject}")
-        for path in ("/readyz", "/bandits", "/bandits/{name}"):
+        call("PATCH /bandits/{name}", "PATCH", f"/bandits/{bandit}", {"min_exploration": 0.5})
+        call("GET /decisions", "GET", f"/decisions?bandit={bandit}")
+        for path in (
+            "/bandits",
+            "/findings",
+            *(f"/bandits/{{name}}{it}" for it in _REPORTS),
+        ):
             call(f"GET {path}", "GET", path.format(name=bandit))
     return fewest
 

@@ -54,7 +54,8 @@ def _fill(database: Database, rows: int) -> None:
     for start in range(0, rows, _ROWS_AT_ONCE):
         count = min(_ROWS_AT_ONCE, rows - start)
         with database.write() as connection:
-            before = bandits.advance(connection, bandit.id, count, count, count)
+            growth = bandits.Growth(bandit.id, count, count, count)
+            before = bandits.advance(connection, [growth])[growth]
             copies = _copies(count, before).where(
                 _LOG.c.bandit_id == bandit.id, _LOG.c.position == last
             )

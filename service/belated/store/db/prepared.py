@@ -23,7 +23,20 @@ class Prepared:
         with _driver(connection) as driver:
             return driver.execute(self._by_dialect[connection.dialect.name], values).fetchall()
 
+    def run_each(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """The first row of each result, or None. PostgreSQL takes them all in one round trip."""
+        if connection.dialect.name == "sqlite" or len(rows) < 2:
+            return [next(iter(self.run(connection, row)), None) for row in rows]
+        with _driver(connection) as driver:
+            cursor = driver.cursor()
+            cursor.executemany(self._by_dialect["postgresql"], rows, returning=True)
+            return [
+                cursor.fetchone() for index in range(len(rows)) if not index or cursor.nextset()
+            ]
+
     def run_many(self, connection: Connection, rows: list[tuple[Any, ...]]) -> None:
+        if not rows:
+            return
         with _driver(connection) as driver:
             driver.cursor().executemany(self._by_dialect[connection.dialect.name], rows)
 

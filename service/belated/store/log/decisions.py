@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from itertools import accumulate, chain, count
+from itertools import accumulate, count
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -21,7 +21,7 @@ from belated.store.db.prepared import Prepared, select_for_each
 from belated.store.db.tables import decisions
 from belated.store.log import activations, subject_index
 from belated.store.state import bandits
-from belated.store.state.bandits import StoredBandit
+from belated.store.state.bandits import Growth, StoredBandit
 from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
 _PLAIN_FIELDS = [f.name for f in fields(Decision) if f.name in decisions.c]
@@ -91,14 +91,17 @@ def append(connection: Connection, proposals: Sequence[Proposal]) -> list[Stored
     for index, proposal in enumerate(proposals):
         if stored[index] is proposal.decision:
             new[proposal.bandit.id, proposal.bandit.revision].append(index)
-    for (bandit_id, revision), indexes in sorted(new.items()):
-        if not _insert(connection, bandit_id, revision, [proposals[i].decision for i in indexes]):
-            for index in indexes:
-                stored[index] = Outdated()
+    batches = {key: [proposals[i].decision for i in indexes] for key, indexes in new.items()}
+    for key in _insert(connection, batches):
+        for index in new[key]:
+            stored[index] = Outdated()
 
-    for proposal, decision in zip(proposals, stored, strict=True):
-        if isinstance(decision, Decision) and activates(proposal.decision, decision):
-            activations.activate(connection, decision.id, proposal.decision.decided_at)
+    seen = [
+        (decision.id, proposal.decision.decided_at)
+        for proposal, decision in zip(proposals, stored, strict=True)
+        if isinstance(decision, Decision) and activates(proposal.decision, decision)
+    ]
+    activations.activate(connection, seen)
     return stored
 
 
@@ -151,25 +154,34 @@ def _sticky_ids(connection: Connection, proposals: Sequence[Proposal]) -> list[s
     return [decision_id for _, decision_id in sorted(set(latest.values()))]
 
 
-def _insert(connection: Connection, bandit_id: int, revision: int, batch: list[Decision]) -> bool:
-    """Returns False, and writes nothing, unless the bandit still has that revision."""
-    counts = [0 if decision.deferred else len(decision.shown) for decision in batch]
-    before = bandits.advance_if_unchanged(connection, bandit_id, revision, len(batch), sum(counts))
-    if before is None:
-        return False
-    positions, numbers = count(before.head + 1), accumulate(counts, initial=before.shown + 1)
-    rows = [
-        as_row(decision, bandit_id, position, None if decision.deferred else number, revision)
-        for decision, position, number in zip(batch, positions, numbers, strict=False)
-    ]
+def _insert(
+    connection: Connection, batches: dict[tuple[int, int], list[Decision]]
+) -> list[tuple[int, int]]:
+    """Each key is a bandit and its revision. Returns those that are outdated, and not written."""
+    growths = {
+        key: Growth(key[0], len(batch), len(batch), sum(map(_seen_arms, batch)), 0, key[1])
+        for key, batch in batches.items()
+    }
+    before, rows, entries = bandits.advance(connection, list(growths.values())), [], []
+    for (bandit_id, revision), batch in batches.items():
+        if not (counts := before.get(growths[bandit_id, revision])):
+            continue
+        numbers = accumulate(map(_seen_arms, batch), initial=counts.shown + 1)
+        for new, position, number in zip(batch, count(counts.head + 1), numbers, strict=False):
+            rows.append(
+                as_row(new, bandit_id, position, None if new.deferred else number, revision)
+            )
+            if new.subject and not new.deferred:
+                entries += subject_index.shown(
+                    bandit_id, position, new.subject, new.decided_at, new.shown_arms
+                )
     _INSERT.run_many(connection, rows)
-    entries = (
-        subject_index.shown(bandit_id, position, each.subject, each.decided_at, each.shown_arms)
-        for position, each in enumerate(batch, before.head + 1)
-        if each.subject and not each.deferred
-    )
-    subject_index.insert(connection, chain.from_iterable(entries))
-    return True
+    subject_index.insert(connection, entries)
+    return [key for key, growth in growths.items() if growth not in before]
+
+
+def _seen_arms(decision: Decision) -> int:
+    return 0 if decision.deferred else len(decision.shown)
 
 
 def as_row(

@@ -73,7 +73,7 @@ def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequen
             rewarded += not all(reward.late for _, reward in record.rewards)
 
     counts = head - bandit.head, len(records), shown - bandit.shown, rewarded
-    bandits.advance(connection, bandit.id, *counts)
+    bandits.advance(connection, [bandits.Growth(bandit.id, *counts)])
     for statement, rows in (
         (_DECISIONS, decision_rows),
         (_ACTIVATIONS, mark_rows),

@@ -42,7 +42,7 @@ def _recount(connection: Connection, bandit: StoredBandit, positions: list[int])
         .order_by(rewards.c.position)
     )
     slots: dict[tuple[str, int], SlotRewards] = {}
-    changes, rewarded_before, rewarded_now = [], set(), set()
+    changes, seen, rewarded_before, rewarded_now = [], [], set(), set()
     for row in connection.execute(query).all():
         if not are_numbers(row.value, row.occurred_at, row.received_at, row.decided_at):
             continue
@@ -59,8 +59,9 @@ def _recount(connection: Connection, bandit: StoredBandit, positions: list[int])
         if not late:
             rewarded_now.add(row.id)
             if row.number is None:
-                activations.activate(connection, row.id, row.received_at)
+                seen.append((row.id, row.received_at))
+    activations.activate(connection, seen)
     if changes:
         connection.execute(_UPDATE, changes)
         gained = len(rewarded_now) - len(rewarded_before)
-        bandits.advance(connection, bandit.id, rows=0, rewarded=gained)
+        bandits.advance(connection, [bandits.Growth(bandit.id, rows=0, rewarded=gained)])

@@ -19,6 +19,7 @@ from belated.store.db.tables import rewards
 from belated.store.log import activations, reward_candidates, subject_index
 from belated.store.log.reward_candidates import LockedBandit
 from belated.store.state import bandits
+from belated.store.state.bandits import Growth
 
 Outcome = Status | Literal["unknown_decision"]
 OUTCOMES = [name for names in get_args(Outcome) for name in get_args(names)]
@@ -79,8 +80,7 @@ class _Commit:
         return [self._credit_one(call, request) for request in call.rewards]
 
     def write(self) -> None:
-        for name, credits in self._credits.items():
-            _insert(self._connection, self._by_name[name], credits)
+        _insert(self._connection, [(self._by_name[n], each) for n, each in self._credits.items()])
         for name, through in self._complete_through.items():
             bandit = self._by_name[name].bandit
             bandits.append_marker(self._connection, bandit.id, "complete", repr(through))
@@ -116,19 +116,26 @@ def as_row(decision_position: int, slot: int, update: RewardUpdate) -> tuple[Any
     return decision_position, slot, *totals, *_own_values(update.reward)
 
 
-def _insert(connection: Connection, owner: LockedBandit, credits: list[Credit]) -> None:
-    bandit_id, rows, entries = owner.bandit.id, [], []
-    for credit in credits:
-        decision, reward = credit.decision, credit.update.reward
-        assert reward is not None
-        position = owner.positions[decision.decision_id]
-        if credit.activates:
-            activations.activate(connection, decision.decision_id, reward.received_at)
-        if credit.is_new_id:
-            entries += subject_index.paid(bandit_id, position, decision, credit.slot, reward)
-        rows.append(as_row(position, credit.slot, credit.update))
-    rewarded = sum(credit.is_first for credit in credits)
-    head = bandits.advance(connection, bandit_id, len(rows), rewarded=rewarded).head
-    placed = [(bandit_id, position, *row) for position, row in enumerate(rows, head + 1)]
-    _INSERT.run_many(connection, placed)
+def _insert(connection: Connection, batches: list[tuple[LockedBandit, list[Credit]]]) -> None:
+    seen, growths = [], []
+    for owner, credits in batches:
+        rewarded = sum(credit.is_first for credit in credits)
+        growths.append(Growth(owner.bandit.id, len(credits), rewarded=rewarded))
+        seen += [
+            (credit.decision.decision_id, credit.update.reward.received_at)
+            for credit in credits
+            if credit.activates and credit.update.reward
+        ]
+    activations.activate(connection, seen)
+
+    before, rows, entries = bandits.advance(connection, growths), [], []
+    for (owner, credits), growth in zip(batches, growths, strict=True):
+        for place, credit in enumerate(credits, before[growth].head + 1):
+            decision, reward = credit.decision, credit.update.reward
+            assert reward is not None
+            bandit_id, position = owner.bandit.id, owner.positions[decision.decision_id]
+            if credit.is_new_id:
+                entries += subject_index.paid(bandit_id, position, decision, credit.slot, reward)
+            rows.append((bandit_id, place, *as_row(position, credit.slot, credit.update)))
+    _INSERT.run_many(connection, rows)
     subject_index.insert(connection, entries)

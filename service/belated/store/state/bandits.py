@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -52,6 +52,17 @@ class StoredBandit:
     progress: Progress
 
 
+class Growth(NamedTuple):
+    """What a commit adds to one bandit's log."""
+
+    bandit_id: int
+    rows: int
+    decided: int = 0
+    shown: int = 0
+    rewarded: int = 0
+    if_revision: int | None = None
+
+
 class Counts(NamedTuple):
     head: int
     shown: int
@@ -70,21 +81,11 @@ _LOCKED = (
     .order_by(bandits.c.id)
     .with_for_update(of=bandits, key_share=True)
 )
-_ADVANCE = (
-    update(bandits)
-    .where(bandits.c.id == bindparam("bandit_id"))
-    .values(
-        head=bandits.c.head + bindparam("rows"),
-        decisions=bandits.c.decisions + bindparam("decided"),
-        shown=bandits.c.shown + bindparam("newly_shown"),
-        rewarded_decisions=bandits.c.rewarded_decisions + bindparam("rewarded"),
-    )
-    .returning(bandits.c.head, bandits.c.shown)
-)
-_ADVANCE_IF_UNCHANGED = Prepared(
-    "UPDATE bandits SET head = head + ?, decisions = decisions + ?, shown = shown + ? "
-    "WHERE id = ? AND revision = ? AND NOT deleted RETURNING head, shown"
-)
+_ADVANCE = Prepared("""
+    UPDATE bandits SET head = head + ?, decisions = decisions + ?, shown = shown + ?,
+        rewarded_decisions = rewarded_decisions + ?
+    WHERE id = ? AND coalesce(revision = ?, true) AND NOT deleted RETURNING head, shown
+""")
 
 
 def find(connection: Connection, name: str) -> StoredBandit | None:
@@ -169,32 +170,25 @@ def append_marker(
     connection: Connection, bandit_id: int, kind: MarkerKind, detail: str | None = None
 ) -> int:
     """Appends a marker to the log of a bandit that is locked, and returns its position."""
-    position = advance(connection, bandit_id, rows=1).head + 1
+    [before] = advance(connection, [Growth(bandit_id, rows=1)]).values()
+    position = before.head + 1
     row = {"kind": kind, "time": time.time(), "detail": detail}
     connection.execute(insert(marks), {"bandit_id": bandit_id, "position": position, **row})
     return position
 
 
-def advance(
-    connection: Connection,
-    bandit_id: int,
-    rows: int,
-    decided: int = 0,
-    shown: int = 0,
-    rewarded: int = 0,
-) -> Counts:
-    """Makes room in the log of a bandit that is locked. Returns its counts from before."""
-    counts = {"rows": rows, "decided": decided, "newly_shown": shown, "rewarded": rewarded}
-    after = connection.execute(_ADVANCE, {"bandit_id": bandit_id, **counts}).one()
-    return Counts(after.head - rows, after.shown - shown)
+def advance(connection: Connection, growths: Sequence[Growth]) -> dict[Growth, Counts]:
+    """Locks the bandits, and makes room in their logs. Returns the counts from before.
 
-
-def advance_if_unchanged(
-    connection: Connection, bandit_id: int, revision: int, decided: int, shown: int
-) -> Counts | None:
-    """For decisions: locks, checks and makes room in one statement."""
-    found = _ADVANCE_IF_UNCHANGED.run(connection, (decided, decided, shown, bandit_id, revision))
-    return next((Counts(head - decided, total - shown) for head, total in found), None)
+    It leaves out a bandit that has been deleted, or does not have the revision that is asked for.
+    """
+    ordered = sorted(growths, key=lambda growth: growth.bandit_id)  # as `lock` does
+    values = [(*each[1:-1], each.bandit_id, each.if_revision) for each in ordered]
+    return {
+        growth: Counts(after[0] - growth.rows, after[1] - growth.shown)
+        for growth, after in zip(ordered, _ADVANCE.run_each(connection, values), strict=True)
+        if after
+    }
 
 
 @lru_cache(maxsize=1024)
