@@ -139,7 +139,7 @@ def looks(
                 if rows:
                     connection.execute(insert(table), rows)
             counts = len(decided) + len(rewarded), len(decided), len(decided), len(rewarded)
-            bandits.advance(connection, bandit.id, *counts)
+            bandits.advance(connection, [bandits.Growth(bandit.id, *counts)])
             bandit = bandits.get(connection, name)
         # Before a first reward, a slow one cannot be told from none.
         codes = {finding["code"] for finding in of_log(database, bandit)} - {"no_rewards"}

@@ -97,7 +97,7 @@ def test_an_arm_named_by_its_id_has_the_features_that_the_settings_give_it(shop,
     listed = [{"id": f"{k}-{n}", "features": {"kind": k}} for k in ("sale", "plain") for n in "123"]
     shop.put(name, arms=listed, missing_reward=None, policy="lin-ucb")
     for arm, pays in {"sale-1": 6, "sale-2": 6, "plain-1": 2, "plain-2": 2}.items():
-        shop.teach(name, {arm: pays}, count=10, arms=[arm])
+        shop.train(name, {arm: pays}, count=10, arms=[arm])
     shop.sync(name)
     first = shop.decide(name, arms=["sale-3", "plain-3"], decision_id=name)
     assert estimates(first)["sale-3"] > estimates(first)["plain-3"] + 1

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from belated.config import Config
+from belated.domain.requests import Activation
 from belated.store.db import migrations
 from belated.store.db.database import connect
-from belated.store.log import events
+from belated.store.log import activations, events
 from belated.store.state import bandits, learners
 from belated.store.state.snapshots import transport_for
 from belated.worker.bandit_learner import BanditLearner, WorkerContext
@@ -77,3 +78,16 @@ def test_a_log_of_several_pages_is_read_whole_and_in_order(database, count, cont
     assert [position for position, _ in entries] == list(range(2, count + 6))
     kinds = [type(event).__name__ for _, [event] in entries]
     assert kinds == 2 * (["Decided"] * (count // 2) + ["Rewarded", "Synced"])
+
+
+def test_one_commit_activates_decisions_of_several_bandits_in_order(database):
+    one, other = new_bandit(database, "one"), new_bandit(database, "other")
+    made = [proposal(bandit, f"{bandit.name}{n}", 1e9) for n in range(3) for bandit in (other, one)]
+    decide(database, *(replace(p, decision=replace(p.decision, deferred=True)) for p in made))
+    calls = [(each, Activation()) for each in ("other2", "one1", "other0", "one1", "nobody")]
+    *statuses, unknown = database.transact(lambda db: activations.append(db, calls))
+    assert (statuses, unknown.status) == (["activated"] * 3 + ["duplicate"], 404)
+    with database.read() as connection:
+        entries = events.read(connection, other, other.head, 100)
+        assert [(position, seen.number) for position, [seen] in entries] == [(5, 1), (6, 2)]
+    assert (current(database, "one").shown, current(database, "other").shown) == (1, 2)

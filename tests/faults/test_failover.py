@@ -44,7 +44,7 @@ def readiness(service):
 
 def learns(service):
     with suppress(ApiError):
-        service.teach("b", {"a": 0, "b": 1}, count=5)
+        service.train("b", {"a": 0, "b": 1}, count=5)
         version = service.sync("b")
         return service.decide("b")["model_version"] >= version
     return False

@@ -135,7 +135,7 @@ def test_stopping_tells_those_who_wait_to_retry(tmp_path):
 )
 def test_sigterm_is_quick_and_the_learner_saves_its_work(tmp_path, variables, seconds):
     with Service(tmp_path, **variables) as service, ExitStack() as clients:
-        service.teach("b", {"a": 0, "b": 1}, count=10)
+        service.train("b", {"a": 0, "b": 1}, count=10)
         service.sync("b")
         for data in STALLED.values():
             clients.enter_context(sending(service, data))

@@ -62,10 +62,8 @@ class Supervisor:
         with subprocess.Popen(self._command, stdin=subprocess.PIPE, pass_fds=self._fds) as child:
             while child.poll() is None and not self._stopping.wait(_CHECK_SECONDS):
                 pass
-            if child.returncode is not None:
-                return child.returncode
             try:
-                child.communicate(timeout=self._deadline - time.monotonic())
+                child.communicate(timeout=max(self._deadline - time.monotonic(), _CHECK_SECONDS))
             except subprocess.TimeoutExpired:
                 log.warning("child_killed", child=self._role, cause="it did not stop in time")
                 child.kill()

@@ -43,7 +43,7 @@ class WatchedConnection(psycopg.Connection[Any]):
     backend: tuple[Any, ...] = ()  # its process on the server, once that is known
     open_another: Callable[[], "WatchedConnection"]
 
-    def cursor(self, name: str = "", **options: Any) -> Any:  # type: ignore[override]
+    def cursor(self, name: str = "", **options: Any) -> Any:
         if name and self.info.transaction_status == TransactionStatus.IDLE:
             self.execute(_BEGIN_STREAMING, prepare=False)
         return super().cursor(name, **options)
@@ -112,7 +112,7 @@ class Connector:
     def _open(self, options: dict[str, Any]) -> WatchedConnection:
         if "," in options.get("host", ""):
             options = {"target_session_attrs": "read-write"} | options | self._in_order(options)
-        connection = WatchedConnection.connect(**options | {"autocommit": True})
+        connection = WatchedConnection.connect(autocommit=True, **options)
         connection.check_seconds = self._check_seconds
         self._last_host = connection.info.host, connection.pgconn.port.decode()
         return connection

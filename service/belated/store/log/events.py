@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 from sqlalchemy import (
     Connection,
+    Executable,
     Select,
     Table,
     Text,
@@ -60,7 +61,7 @@ _OF_A_MARK = marks.c["kind", "time", "detail"]
 
 def _span(table: Table) -> Select[Any]:
     """The three tables give the same columns, so that one query can read them all."""
-    position, source = table.c.position, literal_column(f"'{table.name}'")
+    position, source = table.c.position, literal_column(f"'{table.name}'", Text)
     own = (
         column if column.table is table else cast(null(), column.type).label(column.name)
         for column in (*_OF_A_REWARD, *_OF_A_MARK)
@@ -92,7 +93,10 @@ def _page() -> Select[Any]:
     return select(*sized.c[:-1]).where(sized.c.before < _BYTES_A_PAGE).order_by(sized.c.place)
 
 
-_QUERIES = {"postgresql": _page(), "sqlite": union_all(*_SPANS).order_by("place")}
+_QUERIES: dict[str, Executable] = {
+    "postgresql": _page(),
+    "sqlite": union_all(*_SPANS).order_by("place"),
+}
 
 
 def read(connection: Connection, bandit: StoredBandit, after: int, until: int) -> Generator[Entry]:
