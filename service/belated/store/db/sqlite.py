@@ -80,9 +80,24 @@ class Sqlite:
         self._lock.close()
 
 
+class _DamagedText(str):
+    """Text that was not UTF-8. Raising an error would fail every query that reads its row."""
+
+
+def is_intact(*values: object) -> bool:
+    """Whether all that should be text among these columns is. None may be a binary column."""
+    return {_DamagedText, bytes}.isdisjoint(map(type, values))
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return _DamagedText(data.decode(errors="replace"))
+
+
 def _configure(connection: sqlite3.Connection, _: object) -> None:
-    # One damaged row would otherwise fail every query that reads it.
-    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.text_factory = _decode
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
         "PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000;"

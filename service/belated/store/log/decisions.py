@@ -197,7 +197,7 @@ def as_row(
 def from_row(row: Row[Any]) -> Decision | Damaged:
     chosen, arms = shown(row.arm, row.estimate, row.slots), full_arms(row.arms, row.arm_settings)
     with suppress(ValueError, TypeError):
-        if is_sound_decision(row.decided_at, chosen, row.context, arms):
+        if is_sound_decision(row.decided_at, chosen, row.context, arms, *row):
             return Decision(
                 **{name: getattr(row, name) for name in _PLAIN_FIELDS},
                 bandit=row.name,

@@ -30,6 +30,7 @@ from belated.domain.events import (
     Synced,
     decided_events,
 )
+from belated.store.db.sqlite import is_intact
 from belated.store.db.tables import (
     ACTIVATES_IT,
     ARM_SETTINGS,
@@ -40,7 +41,13 @@ from belated.store.db.tables import (
     settings_of,
 )
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
+from belated.store.state.damage import (
+    are_numbers,
+    full_arms,
+    is_sound_decision,
+    is_sound_reward,
+    shown,
+)
 
 Entry = tuple[int, Sequence[Event] | None]
 
@@ -55,11 +62,13 @@ _OF_A_DECISION = (
     ],
 )
 DECIDED = (*_OF_A_DECISION, ARM_SETTINGS)
-_OF_A_REWARD = rewards.c["slot", "received_at", "occurred_at", "total", "previous_total"]
+_OF_A_REWARD = rewards.c[
+    "reward_id", "slot", "received_at", "occurred_at", "total", "previous_total"
+]
 _OF_A_MARK = marks.c["kind", "time", "detail"]
 
 
-def _span(table: Table) -> Select[Any]:
+def _span(table: Table, extra: Sequence[Any]) -> Select[Any]:
     """The three tables give the same columns, so that one query can read them all."""
     position, source = table.c.position, literal_column(f"'{table.name}'", Text)
     own = (
@@ -68,24 +77,23 @@ def _span(table: Table) -> Select[Any]:
     )
     return (
         select(position.label("place"), source.label("source"), *own, *_OF_A_DECISION)
-        .add_columns(decisions.c.arms_revision)
+        .add_columns(*extra, decisions.c.arms_revision)
         .where(table.c.bandit_id == bindparam("bandit_id"))
         .where(position > bindparam("after"), position <= bindparam("until"))
     )
 
 
-_SPANS = (
-    _span(decisions).where(~decisions.c.deferred),
-    _span(rewards).join_from(rewards, decisions, OF_ITS_DECISION),
-    _span(marks)
-    .outerjoin_from(marks, decisions, ACTIVATES_IT)
-    .where(marks.c.kind.in_(["sync", "activate", "complete", "erase"])),
-)
+def _spans(*extra: Any) -> list[Select[Any]]:
+    return [
+        _span(decisions, extra).where(~decisions.c.deferred),
+        _span(rewards, extra).join_from(rewards, decisions, OF_ITS_DECISION),
+        _span(marks, extra).outerjoin_from(marks, decisions, ACTIVATES_IT),
+    ]
 
 
 def _page() -> Select[Any]:
     """PostgreSQL sends a whole result at once, so it is bounded in rows and in bytes."""
-    rows = union_all(*(span.order_by("place").limit(_ROWS_A_PAGE) for span in _SPANS)).subquery()
+    rows = union_all(*(span.order_by("place").limit(_ROWS_A_PAGE) for span in _spans())).subquery()
     texts = (each for each in rows.c if isinstance(each.type, Text))
     size = reduce(add, (func.coalesce(func.octet_length(each), 0) for each in texts))
     before = func.sum(size).over(order_by=rows.c.place) - size
@@ -95,7 +103,8 @@ def _page() -> Select[Any]:
 
 _QUERIES: dict[str, Executable] = {
     "postgresql": _page(),
-    "sqlite": union_all(*_SPANS).order_by("place"),
+    # SQLite does not check its text, so the rest of it is read to find damage.
+    "sqlite": union_all(*_spans(*decisions.c["id", "ranking"])).order_by("place"),
 }
 
 
@@ -132,17 +141,17 @@ def erasures(connection: Connection, bandit_id: int, after: int) -> list[Event]:
 def showings(decision: Sequence[Any]) -> list[Decided] | None:
     """From the columns `DECIDED`. None if they are damaged."""
     number, time, arm, context, arms, estimate, slots, imported_at, settled, *rest = decision
-    subject, settings = rest
+    subject, *_, settings = rest
     chosen, arms = shown(arm, estimate, slots), full_arms(arms, settings)
-    if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms)):
+    if not (are_numbers(number) and is_sound_decision(time, chosen, context, arms, *rest)):
         return None
     imported = imported_at is not None
     return decided_events(number, time, chosen, context, arms, imported, settled, subject)
 
 
 def _reward(row: Sequence[Any]) -> list[Rewarded] | None:
-    slot, time, occurred_at, total, previous_total, *decision = row
-    if not are_numbers(time, occurred_at, 0 if total is None else total):
+    reward_id, slot, time, occurred_at, total, previous_total, *decision = row
+    if not is_sound_reward(reward_id, 0 if total is None else total, occurred_at, time):
         return None
     # A decision that is damaged is counted at its own position.
     earned_it = (each for each in showings(decision) or () if each.slot == slot)
@@ -151,10 +160,14 @@ def _reward(row: Sequence[Any]) -> list[Rewarded] | None:
 
 def _mark(row: Sequence[Any], replay: bool) -> Sequence[Event] | None:
     kind, time, detail, *decision = row
+    if not is_intact(kind, detail):
+        return None
     if kind == "sync":
         return [Synced(time if are_numbers(time) and not replay else None)]
     if kind == "activate":
         return [] if decision[0] is None else showings(decision)
+    if kind not in ("complete", "erase"):
+        return []
     try:
         value = orjson.loads(detail)
         if kind == "complete":

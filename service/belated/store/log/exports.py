@@ -16,7 +16,7 @@ from belated.store.log.decisions import WHOLE, from_row
 from belated.store.reports import lifts
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers
+from belated.store.state.damage import is_sound_reward
 
 _POSITIONS_A_PAGE = 2_000
 _BYTES_A_PAGE = 8 * 2**20
@@ -84,7 +84,9 @@ def _joined(connection: Connection, bandit: StoredBandit, rows: list[Row[Any]], 
             (slot, reward)
             for slot, reward in rewards[row.position]
             if slot in range(len(decision.shown))
-            and are_numbers(reward.value, reward.occurred_at, reward.received_at)
+            and is_sound_reward(
+                reward.reward_id, reward.value, reward.occurred_at, reward.received_at
+            )
         ]
         damaged += len(rewards[row.position]) - len(valid)
         records.append(Record(decision, valid, row.settled, bool(row.in_lift)))

@@ -8,7 +8,7 @@ from belated.domain.events import Decided, Event, Rewarded
 from belated.domain.rewards import Reward, RewardUpdate, SlotRewards
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers
+from belated.store.state.damage import is_sound_reward
 
 _NOT_COUNTED = RewardUpdate("late", None)
 
@@ -49,7 +49,8 @@ class PeriodFilter:
         slot = None
         for row in self._connection.execute(query).all():
             slot, times = slot or SlotRewards(row.decided_at), (row.occurred_at, row.received_at)
-            if are_numbers(row.value, *times) and not self._is_left_out(row.received_at):
+            is_sound = is_sound_reward(row.reward_id, row.value, *times)
+            if is_sound and not self._is_left_out(row.received_at):
                 late = row.late or slot.is_late(row.reward_id, row.occurred_at, window)
                 self._updates[row.position] = slot.add(
                     Reward(row.reward_id, row.value, *times, late)

@@ -8,7 +8,7 @@ from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.log import activations
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers
+from belated.store.state.damage import are_numbers, is_sound_reward
 
 _POSITIONS_A_STEP = 2_000
 _DECISIONS_A_COMMIT = 200
@@ -44,11 +44,12 @@ def _recount(connection: Connection, bandit: StoredBandit, positions: list[int])
     slots: dict[tuple[str, int], SlotRewards] = {}
     changes, seen, rewarded_before, rewarded_now = [], [], set(), set()
     for row in connection.execute(query).all():
-        if not are_numbers(row.value, row.occurred_at, row.received_at, row.decided_at):
+        reported = row.reward_id, row.value, row.occurred_at, row.received_at
+        if not (is_sound_reward(*reported) and are_numbers(row.decided_at)):
             continue
         slot = slots.setdefault((row.id, row.slot), SlotRewards(row.decided_at))
         late = slot.is_late(row.reward_id, row.occurred_at, bandit.settings.reward_window_seconds)
-        done = slot.add(Reward(row.reward_id, row.value, row.occurred_at, row.received_at, late))
+        done = slot.add(Reward(*reported, late))
         new = {"late": late, "total": done.total, "previous_total": done.previous_total}
         if any(getattr(row, name) != value for name, value in new.items()):
             changes.append(

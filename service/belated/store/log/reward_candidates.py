@@ -18,7 +18,7 @@ from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.log import subject_index
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
-from belated.store.state.damage import are_numbers, shown
+from belated.store.state.damage import are_numbers, is_sound_reward, shown
 
 _NAMED = decisions.c.id.in_(bindparam("ids", expanding=True))
 _OWNERS = select(decisions.c.bandit_id).where(_NAMED).distinct()
@@ -83,7 +83,7 @@ def history(connection: Connection, decision_id: str) -> list[tuple[int, Reward]
     query = select(rewards.c.slot, *(rewards.c[each.name] for each in fields(Reward)))
     query = query.join(decisions, OF_ITS_DECISION).where(decisions.c.id == decision_id)
     rows = connection.execute(query.order_by(rewards.c.position))
-    return [(slot, Reward(*reward)) for slot, *reward in rows if are_numbers(*reward[1:4])]
+    return [(slot, Reward(*reward)) for slot, *reward in rows if is_sound_reward(*reward[:4])]
 
 
 class _Loader:
@@ -138,7 +138,7 @@ class _Loader:
         for kind, index, _, total, remainder, *reward in select_for_each(
             self._connection, _WANTED, list(self._wanted), query
         ):
-            if kind == "value" and are_numbers(*reward[1:4]):
+            if kind == "value" and is_sound_reward(*reward[:4]):
                 slots[index].add(Reward(*reward))
             elif kind == "total" and are_numbers(total, remainder):
                 slots[index].total, slots[index].remainder = total, remainder

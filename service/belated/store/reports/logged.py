@@ -111,7 +111,7 @@ def _slate(row: Row[Any], paid: _Rewards) -> list[LoggedDecision]:
     """Nothing if it is damaged. Only the policy's first slot has logged probabilities."""
     chosen = shown(row.arm, row.estimate, row.slots)
     arms_json = full_arms(row.arms, row.arm_settings)
-    if not is_sound_decision(row.decided_at, chosen, row.context, arms_json):
+    if not is_sound_decision(row.decided_at, chosen, row.context, arms_json, *row):
         return []
     try:
         ranking = {arm: float(probability) for arm, probability, _ in orjson.loads(row.ranking)}

@@ -16,6 +16,7 @@ from belated.domain.limits import enforce
 from belated.domain.settings import Settings
 from belated.domain.validation import shorten
 from belated.store.db.prepared import Prepared
+from belated.store.db.sqlite import is_intact
 from belated.store.db.tables import bandits, leases, marks, summaries
 
 MarkerKind = Literal[
@@ -90,12 +91,12 @@ _ADVANCE = Prepared("""
 
 def find(connection: Connection, name: str) -> StoredBandit | None:
     row = connection.execute(_BY_NAME, {"name": name}).first() if could_be_id(name) else None
-    return _bandit(row) if row else None
+    return _bandit(connection, row) if row else None
 
 
 def find_by_id(connection: Connection, bandit_id: int) -> StoredBandit | None:
     row = connection.execute(_BY_ID, {"id": bandit_id}).first()
-    return _bandit(row) if row else None
+    return _bandit(connection, row) if row else None
 
 
 def get(connection: Connection, name: str) -> StoredBandit:
@@ -111,7 +112,10 @@ def ids_of(connection: Connection, names: Collection[str]) -> list[int]:
 
 def lock(connection: Connection, bandit_ids: Collection[int]) -> dict[int, StoredBandit]:
     """Those that are not deleted. Nobody else can write to their logs until the commit."""
-    return {row.id: _bandit(row) for row in connection.execute(_LOCKED, {"ids": list(bandit_ids)})}
+    return {
+        row.id: _bandit(connection, row)
+        for row in connection.execute(_LOCKED, {"ids": list(bandit_ids)})
+    }
 
 
 def get_locked(connection: Connection, name: str) -> StoredBandit:
@@ -127,7 +131,8 @@ def missing(name: str) -> NotFound:
 
 
 def every(connection: Connection) -> list[StoredBandit]:
-    return sorted(map(_bandit, connection.execute(_LIVE)), key=lambda bandit: bandit.name)
+    rows = sorted(connection.execute(_LIVE), key=lambda row: str(row.name))
+    return [_bandit(connection, row) for row in rows if is_intact(row.name)]
 
 
 def create(connection: Connection, name: str, settings: Settings, most: int) -> StoredBandit:
@@ -196,11 +201,15 @@ def _read_settings(document: str) -> Settings:
     return Settings.model_validate_json(document)
 
 
-def _bandit(row: Row[Any]) -> StoredBandit:
+def _bandit(connection: Connection, row: Row[Any]) -> StoredBandit:
     fields: dict[str, Any] = row._asdict()
     del fields["deleted"]
-    fields["settings"] = _read_settings(row.settings)
+    for column, kind in (("settings", "settings"), ("left_out", "rebuild")):
+        if not is_intact(fields[column]):  # The log has a copy.
+            copies = select(marks.c.detail).filter_by(bandit_id=row.id, kind=kind)
+            fields[column] = connection.scalar(copies.order_by(marks.c.position.desc())) or "[]"
+    fields["settings"] = _read_settings(fields["settings"])
     fields["settings_bytes"] = len(row.settings)
-    fields["left_out"] = orjson.loads(row.left_out)
+    fields["left_out"] = orjson.loads(fields["left_out"])
     progress = Progress(fields.pop("position"), fields.pop("model_version"), fields.pop("label"))
     return StoredBandit(**fields, progress=progress)

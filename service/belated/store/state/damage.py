@@ -12,6 +12,7 @@ from sqlalchemy import Connection, func, insert, select
 from belated.domain.arms import complete_json, offered
 from belated.snapshots.archive import UnreadableArchive, unpack
 from belated.store.db.database import Database
+from belated.store.db.sqlite import is_intact
 from belated.store.db.tables import damage
 from belated.store.state import bandits
 
@@ -25,13 +26,18 @@ def are_numbers(*values: Any) -> bool:
     return all(isinstance(value, int | float) and math.isfinite(value) for value in values)
 
 
+def is_sound_reward(reward_id: Any, value: Any, occurred_at: Any, received_at: Any) -> bool:
+    return is_intact(reward_id) and are_numbers(value, occurred_at, received_at)
+
+
 def shown(arm: Any, estimate: Any, slots: Any) -> list[tuple[str, float | None]]:
     """Each arm that a decision's columns say it showed, with its estimate. Empty if damaged."""
     try:
         found = [(arm, estimate)] if slots is None else [(a, e) for a, _, e in orjson.loads(slots)]
     except (ValueError, TypeError):
         return []
-    return found if all(isinstance(a, str) and are_numbers(e or 0) for a, e in found) else []
+    is_sound = all(isinstance(a, str) and are_numbers(e or 0) for a, e in found)
+    return found if is_sound and is_intact(arm, slots) else []
 
 
 def full_arms(arms: Any, arm_settings: Any) -> str:
@@ -43,15 +49,15 @@ def full_arms(arms: Any, arm_settings: Any) -> str:
 
 
 def is_sound_decision(
-    time: Any, chosen: list[tuple[str, float | None]], context: Any, arms: Any
+    time: Any, chosen: list[tuple[str, float | None]], context: Any, arms: Any, *others: Any
 ) -> bool:
     try:
         on_offer = offered(arms)
         features = [orjson.loads(context), *(on_offer[arm] for arm, _ in chosen)]
     except (ValueError, TypeError, LookupError):
         return False
-    is_text = isinstance(context, str) and all(isinstance(each, dict) for each in features)
-    return is_text and bool(chosen) and are_numbers(time)
+    are_objects = all(isinstance(each, dict) for each in features)
+    return are_objects and is_intact(context, arms, *others) and bool(chosen) and are_numbers(time)
 
 
 def record(
