@@ -69,13 +69,16 @@ def picture(path: Path = Path("docs/figures/console.png")) -> None:
 
 
 @app.command()
-def timings(decisions: Annotated[int, typer.Option(min=1000)] = 1_000_000) -> None:
-    """Time each route that the console calls."""
+def timings(decisions: Annotated[int, typer.Option(min=1000)] = 200_000, others: int = 999) -> None:
+    """Time each route that the console calls, beside other bandits of 50 decisions each."""
     parts = "", "/findings", "/history", "/arms", "/delays", "/features"
-    routes = ["/bandits", *(f"/bandits/{SHOP}{part}" for part in parts), "/decisions/shop-500"]
+    routes = ["/bandits", "/findings", *(f"/bandits/{SHOP}{part}" for part in parts)]
+    routes += [f"/decisions?bandit={SHOP}", "/decisions/shop-500"]
     table = Table("Route", "First call, ms", "Median, ms", box=MARKDOWN)
     with temporary_service() as service, service.connect() as client:
         run_shop(client, decisions, syncs=20)
+        for other in range(others):
+            decide_all(client, [{"bandit": f"other-{other}", "arms": _OFFERS}] * 50)
         for route in routes:
             spent = [_milliseconds(client, route) for _ in range(_TIMINGS)]
             table.add_row(route, f"{spent[0]:.0f}", f"{statistics.median(spent):.0f}")

@@ -122,7 +122,7 @@ def log(world: World, rounds: int, seed: int, learns: bool) -> Iterator[SampledD
         ranked = [[each["arm"], each["probability"], each["estimate"]] for each in ranking]
         asked = canonical_json(context), canonical_json([*arms]), canonical_json(ranked)
         paid, after = (value, delay) if is_paid else (None, None)
-        yield SampledDecision(now, now, *asked, [arm], False, False, paid, after)
+        yield SampledDecision(now, now, *asked, [arm], False, paid, after)
 
 
 def segments(world: World, rounds: int, seed: int, learns: bool = False) -> list[search.Segments]:

@@ -32,7 +32,7 @@ def found_in(contexts, likes_a, probability=0.5):
         ranking = orjson.dumps([[arm, probability, None], [other, 1 - probability, None]])
         reward = float((arm == "a") == likes_a(context))
         asked = orjson.dumps(context), '["a","b"]', ranking
-        decisions.append(SampledDecision(time, time, *asked, [arm], False, False, reward, 0))
+        decisions.append(SampledDecision(time, time, *asked, [arm], False, reward, 0))
     trials = trials_of(decisions, Settings(missing_reward=None), len(contexts))
     return {each["feature"]: winners(each) for each in search.find(trials)}
 

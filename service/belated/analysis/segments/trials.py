@@ -41,7 +41,7 @@ def trials_of(
     decisions: Sequence[SampledDecision], settings: Settings, now: float
 ) -> Trials | None:
     """None unless two arms can be compared."""
-    decisions = sorted((each for each in decisions if not each.control), key=lambda d: d.time)
+    decisions = sorted(decisions, key=lambda each: each.time)
     arms = [arm for arm, _ in Counter(each.shown[0] for each in decisions).most_common(_MOST_ARMS)]
     columns = {arm: column for column, arm in enumerate(arms)}
     if len(arms) < 2:

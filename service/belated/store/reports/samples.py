@@ -19,7 +19,6 @@ class SampledDecision(NamedTuple):
     arms: str  # JSON
     ranking: str  # JSON, which may be damaged
     shown: list[str]
-    control: bool
     settled: bool
     reward: float | None  # of the first slot
     delay: float | None  # until the first of those rewards arrived
@@ -38,7 +37,7 @@ _OF_FIRST_SLOT = OF_ITS_DECISION & (rewards.c.slot == 0) & rewards.c.total.is_no
 _SEEN = (decisions.c.bandit_id == bindparam("bandit")) & decisions.c.number.is_not(None)
 _STRETCH = select(
     *decisions.c["position", "decided_at", "context", "ranking", "arm", "slots"],
-    *decisions.c["control", "settled"],
+    decisions.c.settled,
     TOTAL.where(rewards.c.slot == 0).scalar_subquery(),
     select(func.min(rewards.c.received_at)).where(_OF_FIRST_SLOT).scalar_subquery(),
     *decisions.c["arms", "arms_revision"],
@@ -117,7 +116,7 @@ def recent_rewards(
 
 def _decision(row: Sequence[Any], arms: str) -> SampledDecision | None:
     """None if it is damaged."""
-    position, time, context, ranking, arm, slots, control, settled, reward, arrival = row
+    position, time, context, ranking, arm, slots, settled, reward, arrival = row
     chosen = shown(arm, None, slots)
     if not (
         is_sound_decision(time, chosen, context, arms)
@@ -128,5 +127,5 @@ def _decision(row: Sequence[Any], arms: str) -> SampledDecision | None:
     delay = None if arrival is None else max(arrival - time, 0)
     shown_arms = [arm for arm, _ in chosen]
     return SampledDecision(
-        position, time, context, arms, ranking, shown_arms, control, settled, reward, delay
+        position, time, context, arms, ranking, shown_arms, settled, reward, delay
     )
