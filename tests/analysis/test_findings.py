@@ -95,6 +95,20 @@ def test_the_warning_about_late_rewards_goes_when_the_window_is_raised(service, 
         assert codes(service, name) == expected
 
 
+def test_rewards_have_stopped_even_if_a_replay_sends_them_last(service, name):
+    service.put(name, policy="uniform", replay=True, reward_window_seconds=3600)
+    times = range(0, 10 * 86_400, 1800)
+    answers = service.api.decide_batch(
+        [{"bandit": name, "arms": ["a"], "timestamp": t} for t in times]
+    )
+    rewards = [
+        {"decision_id": answer["decision_id"], "reward": 1, "timestamp": time + 60}
+        for answer, time in zip(answers, times, strict=True)
+    ]
+    service.api.reward_batch(rewards[:240:4])
+    assert codes(service, name) == ["rewards_stopped"]
+
+
 def test_rewards_that_stop_and_a_unit_that_changes_on_either_database(either_service):
     service, rng = either_service, np.random.default_rng(0)
     service.put("b", replay=True, reward_window_seconds=3600)
@@ -107,8 +121,11 @@ def test_rewards_that_stop_and_a_unit_that_changes_on_either_database(either_ser
                 for time, basket in zip(times, unit * rng.uniform(5, 50, len(times)), strict=True)
             ]
         )
-        for time, answer in list(zip(times, answers, strict=True))[::5] if rewarded else ():
-            service.reward(answer["decision_id"], 1, timestamp=time + 60)
+        rewards = [
+            {"decision_id": answer["decision_id"], "reward": 1, "timestamp": time + 60}
+            for time, answer in zip(times, answers, strict=True)
+        ]
+        service.api.reward_batch(rewards[::5] if rewarded else [])
         return {each["code"]: each["message"] for each in findings(service, "b")}
 
     assert a_day(0, unit=1, rewarded=True) == {}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import structlog
 from pydantic import BaseModel, ValidationError
 from typing_extensions import TypedDict
 
@@ -16,8 +17,10 @@ from belated.store.reports import findings
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 
+log = structlog.get_logger(__name__)
+
 _LEARNERS_SHARE_OF_TIME = 0.05
-_IDLE_SECONDS = 1800  # Findings also change as time passes, with no new row in the log.
+_IDLE_SECONDS = 600  # Findings also change as time passes, with no new row in the log.
 
 
 class BanditFindings(TypedDict):
@@ -72,7 +75,13 @@ def _renewed(database: Database, every: list[StoredBandit], seconds: float) -> d
     for bandit in sorted(filter(is_due, every), key=turn):
         if time.monotonic() >= deadline:
             break
-        found = checks.of_log(database, bandit)
+        try:
+            found = checks.of_log(database, bandit)
+        except Unavailable:
+            raise
+        except Exception:  # It would be first in line for ever, and keep all the others waiting.
+            log.exception("findings_failed", bandit=bandit.name)
+            continue
         checked[bandit.id] = _Checked(
             revision=bandit.revision, head=bandit.head, time=time.time(), findings=found
         )

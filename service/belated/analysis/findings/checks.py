@@ -35,7 +35,7 @@ def of_learning(
 
 def of_log(database: Database, bandit: StoredBandit) -> list[Finding]:
     """The worst first."""
-    lift = lift_cache.if_cheap(database, bandit) if bandit.settings.control else None
+    lift = lift_cache.current(database, bandit) if bandit.settings.control else None
     with database.read() as connection:
         seen = Observations(connection, bandit)
         return [

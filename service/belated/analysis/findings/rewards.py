@@ -35,12 +35,14 @@ def rewards_stopped(seen: Observations) -> Iterator[Finding]:
     """The silence must be far longer than is usual, and too long for the decisions made in it."""
     if not (seen.rewards and seen.decisions):
         return
-    last, newest = seen.rewards[0], seen.decisions[0]
-    if newest.position < last.position or seen.now - last.received_at < _SHORTEST_OUTAGE_SECONDS:
+    last, newest = max(seen.rewards, key=lambda reward: reward.received_at), seen.decisions[0]
+    if newest.time <= last.received_at or seen.now - last.received_at < _SHORTEST_OUTAGE_SECONDS:
         return
-    since = _places(seen, last.position, newest.position)
+    # A replay may send its rewards after all its decisions.
+    start = last.position if last.position < newest.position else last.decision_position
+    since = [each for each in _places(seen, start, newest.position) if each.time > last.received_at]
     silence = seen.now - since[0].time if since else 0
-    if silence <= max(_SHORTEST_OUTAGE_SECONDS, 2 * _usual_wait(seen, last.position)):
+    if silence <= max(_SHORTEST_OUTAGE_SECONDS, 2 * _usual_wait(seen, start)):
         return
     # The rate is itself an estimate, so the number of rewards is negative binomial.
     rewarded = len({reward.decision_position for reward in seen.rewards})
