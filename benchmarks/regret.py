@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from rich.box import MARKDOWN
 from rich.table import Table
 
+from belated.cli.options import plain_errors
 from belated_sim import report, trials
 from belated_sim.cli import common
 from belated_sim.files import Sources
@@ -75,7 +76,7 @@ def main(
     output: common.Output = common.RESULTS,
 ) -> None:
     """Compare regret. Finished runs are kept, so the same command resumes after a stop."""
-    with common.plain_errors():
+    with plain_errors():
         sources, comparison = Sources(data_dir, offline), Comparison(output / "trials", seeds, jobs)
         simulations = [preset(name, sources, common.notify) for name in problems or _PROBLEMS]
         results = {sim.problem.name: comparison.compare(sim) for sim in simulations}

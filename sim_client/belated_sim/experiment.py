@@ -1,11 +1,10 @@
 """Several policies and seeds on one simulation."""
 
-import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from belated import BelatedError
+from belated.domain.json import parse_json
 from belated_sim.agents import AgentFactory
 from belated_sim.problems import Json
 from belated_sim.simulation import Simulation, Step
@@ -36,7 +35,4 @@ def run_all(
 
 
 def _read_policy(text: str) -> str | Json:
-    try:
-        return json.loads(text) if text.lstrip().startswith("{") else text
-    except ValueError as error:
-        raise BelatedError(f"--policy {text} is not valid JSON: {error}") from None
+    return parse_json(text, f"--policy {text}") if text.lstrip().startswith("{") else text

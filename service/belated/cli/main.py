@@ -3,24 +3,11 @@
 import io
 import os
 import sys
-from typing import Any
-
-import typer
-from typer.core import TyperGroup
 
 from belated.cli.commands import evaluate, files, operations, serve, status
-from belated.cli.options import Version, plain_errors
+from belated.cli.options import Version, new_app
 
-
-class _Group(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        with plain_errors():
-            return super().invoke(ctx)
-
-
-app = typer.Typer(
-    cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
-)
+app = new_app()
 
 
 @app.callback()

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from belated.domain.errors import BelatedError
 
@@ -65,9 +66,23 @@ def configure(**flags: object) -> "Config":
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(*others: type[Exception]) -> Iterator[None]:
+    expected: tuple[type[Exception], ...] = (BelatedError, OSError, *others)
     try:
         yield
-    except (BelatedError, OSError) as error:
+    except expected as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+def new_app(*others: type[Exception]) -> typer.Typer:
+    """All of its commands run under `plain_errors`."""
+
+    class Group(TyperGroup):
+        def invoke(self, ctx: Any) -> Any:
+            with plain_errors(*others):
+                return super().invoke(ctx)
+
+    return typer.Typer(
+        cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )

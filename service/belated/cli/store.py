@@ -44,9 +44,7 @@ def open_store(
 
 def _require(database: Database, bandit: str, where: str) -> None:
     with database.read() as connection:
-        try:
-            bandits.get(connection, bandit)
-        except NotFound:
+        if not bandits.find(connection, bandit):
             raise NotFound(
                 f"bandit: none is named {bandit!r} in {where}. `belated status` lists them"
-            ) from None
+            )

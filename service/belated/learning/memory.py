@@ -140,10 +140,8 @@ class Memory:
         row = self._rows[decision.number] = len(self)
         if row == self.table.shape[1]:
             self.table = np.pad(self.table, ((0, 0), (0, row // 2 + 1)))
-        code, draw = (
-            self.codes.setdefault(decision.arm, len(self.codes)),
-            self._draw(decision.number),
-        )
+        code = self.codes.setdefault(decision.arm, len(self.codes))
+        draw = self._draw(decision.number)
         cells = self.table[:, row]
         cells[:_PROBABILITY] = decision.number, decision.time, code, decision.slot, draw
         cells[_PROBABILITY] = 1

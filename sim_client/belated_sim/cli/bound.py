@@ -30,15 +30,14 @@ def bound(
     offline: Offline = False,
 ) -> None:
     """Compute the regret bound of Delayed NeuralUCB (Theorem 1) for a sample of contexts."""
-    with common.plain_errors():
-        problem = DATASETS[dataset](Sources(data_dir, offline), common.notify)
-        if rounds > (most := _MAX_CONTEXTS // len(set(problem.labels))):
-            raise typer.BadParameter(f"at most {most:,} for this data set", param_hint="--rounds")
-        supply = problem.rounds(np.random.default_rng(seed))
-        sample = [next(supply) for _ in range(rounds)]
-        contexts = np.array([np.concatenate(list(each.context.values())) for each in sample], float)
-        means = np.array([list(each.means.values()) for each in sample])
-        found = guarantee(contexts, means, RandomDelay(delay, mean_delay), depth, nu, delta)
+    problem = DATASETS[dataset](Sources(data_dir, offline), common.notify)
+    if rounds > (most := _MAX_CONTEXTS // len(set(problem.labels))):
+        raise typer.BadParameter(f"at most {most:,} for this data set", param_hint="--rounds")
+    supply = problem.rounds(np.random.default_rng(seed))
+    sample = [next(supply) for _ in range(rounds)]
+    contexts = np.array([np.concatenate(list(each.context.values())) for each in sample], float)
+    means = np.array([list(each.means.values()) for each in sample])
+    found = guarantee(contexts, means, RandomDelay(delay, mean_delay), depth, nu, delta)
 
     table = Table("Quantity", Column("Value", justify="right"))
     table.add_row("Smallest eigenvalue of the NTK matrix, λ₀", f"{found.smallest_eigenvalue:.3g}")

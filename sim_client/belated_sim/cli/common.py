@@ -1,19 +1,14 @@
 """What the subcommands share."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-import httpx
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from typer import Option
-
-from belated import BelatedError
-from belated_client import ApiError
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -51,12 +46,3 @@ def show_progress(steps: Iterable[object], total: int, label: str) -> None:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as progress:
         for _ in progress.track(steps, total, description=label):
             pass
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (BelatedError, ApiError, OSError, httpx.InvalidURL) as error:
-        notify(f"Error: {error}")
-        raise typer.Exit(1) from None

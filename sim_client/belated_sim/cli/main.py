@@ -2,13 +2,14 @@
 
 import signal
 
-import typer
+import httpx
 from threadpoolctl import threadpool_limits
 
-from belated.cli.options import Version
+from belated.cli.options import Version, new_app
+from belated_client import ApiError
 from belated_sim.cli import bound, reproduce, run
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = new_app(ApiError, httpx.InvalidURL)
 app.command()(run.run)
 app.command()(bound.bound)
 app.add_typer(reproduce.app, name="reproduce")

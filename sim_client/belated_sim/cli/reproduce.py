@@ -43,9 +43,8 @@ def reproduce_nonparametric(
     """Arya and Yang: η1 against η2, and eta-adaptive beside them."""
     figures = sorted(set(figure or ([1] if quick else nonparametric.SEQUENCES)))
     replications = replications or (_QUICK_REPLICATIONS if quick else nonparametric.REPLICATIONS)
-    with common.plain_errors():
-        study = nonparametric.study(figures, replications, rounds, sync_every)
-        _run_study(study, "nonparametric", jobs, output)
+    study = nonparametric.study(figures, replications, rounds, sync_every)
+    _run_study(study, "nonparametric", jobs, output)
 
 
 @app.command("neural")
@@ -65,16 +64,15 @@ def reproduce_neural(
     output: Output = RESULTS,
 ) -> None:
     """Moghimi, Jose and Moothedath: neural against linear, with and without delay."""
-    with common.plain_errors():
-        sources = Sources(data_dir, offline)
-        study = neural.study(
-            datasets.mnist(sources, common.notify),
-            datasets.ordinal_mushroom(sources, common.notify),
-            replications or (_QUICK_REPLICATIONS if quick else neural.REPLICATIONS),
-            rounds or (400 if quick else neural.ROUNDS),
-            preset_rounds or (40 if quick else neural.PRESET_ROUNDS),
-        )
-        _run_study(study, "neural", jobs, output)
+    sources = Sources(data_dir, offline)
+    study = neural.study(
+        datasets.mnist(sources, common.notify),
+        datasets.ordinal_mushroom(sources, common.notify),
+        replications or (_QUICK_REPLICATIONS if quick else neural.REPLICATIONS),
+        rounds or (400 if quick else neural.ROUNDS),
+        preset_rounds or (40 if quick else neural.PRESET_ROUNDS),
+    )
+    _run_study(study, "neural", jobs, output)
 
 
 def _run_study(study: Study, name: str, jobs: int | None, output: Path) -> None:

@@ -79,30 +79,29 @@ def run(
     """Replay a problem, and report each policy's regret."""
     if in_process and (url or live):
         raise typer.BadParameter("cannot be used with --url or --live", param_hint="--in-process")
-    with common.plain_errors():
-        name = problem.lower()
-        if label or ignore or (name not in NAMES and Path(problem).is_file()):
-            options = ReadOptions(encoding, separator, header_line, decimal)
-            table = labelled_table(Path(problem), options, label, ignore or [], common.notify)
-            # Under the table's own name, the results could overwrite it.
-            default, name = classification_preset(table), f"{table.name}-regret"
-        else:
-            default = preset(name, Sources(data_dir, offline), common.notify, dimensions)
-        sim = replace(
-            _without_zeros(default) if successes_only else default,
-            delay=_delay(default.delay, delay, mean_delay),
-            rounds=rounds or default.rounds,
-            sync_every=sync_every,
-            live=live,
-        )
-        runs = [Run(p, first_seed + n) for p in dict.fromkeys(policy) for n in range(seeds)]
-        output.mkdir(parents=True, exist_ok=True)
-        with (
-            metrics.serve(runs, metrics_host, metrics_port) if metrics_port else nullcontext(),
-            agents.connect(url, key, in_process=in_process, keep=live) as new_agent,
-        ):
-            _run_all(sim, runs, new_agent, rate)
-        _report(sim, runs, output / name)
+    name = problem.lower()
+    if label or ignore or (name not in NAMES and Path(problem).is_file()):
+        options = ReadOptions(encoding, separator, header_line, decimal)
+        table = labelled_table(Path(problem), options, label, ignore or [], common.notify)
+        # Under the table's own name, the results could overwrite it.
+        default, name = classification_preset(table), f"{table.name}-regret"
+    else:
+        default = preset(name, Sources(data_dir, offline), common.notify, dimensions)
+    sim = replace(
+        _without_zeros(default) if successes_only else default,
+        delay=_delay(default.delay, delay, mean_delay),
+        rounds=rounds or default.rounds,
+        sync_every=sync_every,
+        live=live,
+    )
+    runs = [Run(p, first_seed + n) for p in dict.fromkeys(policy) for n in range(seeds)]
+    output.mkdir(parents=True, exist_ok=True)
+    with (
+        metrics.serve(runs, metrics_host, metrics_port) if metrics_port else nullcontext(),
+        agents.connect(url, key, in_process=in_process, keep=live) as new_agent,
+    ):
+        _run_all(sim, runs, new_agent, rate)
+    _report(sim, runs, output / name)
 
 
 def _without_zeros(sim: Simulation) -> Simulation:

@@ -35,7 +35,13 @@ def guarantee(
     regularization = max(1, norm**-2, kernel.diagonal().max())  # the last is 𝓛²
     dimension = effective_dimension(eigenvalues, regularization)
     delayed = delay_term(delay, rounds, delta)
-    bound = regret_bound(rounds, arms, dimension, delayed, norm, regularization, nu, delta)
+
+    # Eq. 7, with J large enough that the error of optimisation is at most √λ·S.
+    information = dimension * math.log1p(rounds * arms / regularization)
+    widths = math.sqrt(rounds * (2 * information + 2)) + delayed / 2 * (2 * information + 2)
+    prior = math.sqrt(regularization) * norm
+    radius = nu * math.sqrt(information + 2 - 2 * math.log(delta)) + 2 * prior
+    bound = widths * (2 * radius + 2 * prior) + 1
     return Guarantee(eigenvalues[0], dimension, norm, regularization, delayed, bound)
 
 
@@ -76,21 +82,3 @@ def delay_term(delay: RandomDelay, rounds: int, delta: float) -> float:
     # With b = 0 the delays are sub-Gaussian, and only the first of the two tails applies.
     tail = min(math.sqrt(2 * alpha**2 * log), 2 * b * log if b else math.inf)
     return 1 + 2 * mean + tail + 4 / 3 * log + 2 * math.sqrt(2 * mean * log)
-
-
-def regret_bound(
-    rounds: int,
-    arms: int,
-    dimension: float,
-    delayed: float,
-    norm: float,
-    regularization: float,
-    nu: float,
-    delta: float,
-) -> float:
-    """Eq. 7, with J large enough that the error of optimisation is at most √λ·S."""
-    information = dimension * math.log1p(rounds * arms / regularization)
-    widths = math.sqrt(rounds * (2 * information + 2)) + delayed / 2 * (2 * information + 2)
-    prior = math.sqrt(regularization) * norm
-    radius = nu * math.sqrt(information + 2 - 2 * math.log(delta)) + 2 * prior
-    return widths * (2 * radius + 2 * prior) + 1
