@@ -132,3 +132,8 @@ def test_a_batch_that_is_refused_logs_nothing_and_creates_nothing(shop, name):
     assert refusal(shop, "/decide/batch", requests=requests)[0] == 413
     assert shop.stats(name)["decisions"] == 0
     assert shop.client.get(f"/bandits/{name}-new").status_code == 404
+
+
+def test_stickiness_that_outlasts_the_window_is_pointed_out(shop, name):
+    assert shop.put(name, sticky_seconds=DAY)["warnings"] == []
+    assert "Widen the window" in shop.put(name, sticky_seconds=30 * DAY)["warnings"][0]

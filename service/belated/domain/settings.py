@@ -71,8 +71,14 @@ class Settings(Input):
         return self.control.share if self.control else 0
 
     def warnings(self, columns: int = 0) -> list[str]:
-        """What is doubtful about the policy, for rows of that many features."""
-        return self.policy.warnings(columns) if isinstance(self.policy, Learned) else []
+        """What is doubtful about these settings, for rows of that many features."""
+        found = self.policy.warnings(columns) if isinstance(self.policy, Learned) else []
+        if (self.sticky_seconds or 0) > self.reward_window_seconds:
+            found.append(
+                "sticky_seconds is longer than reward_window_seconds, so a subject keeps a "
+                "decision that can no longer be rewarded. Widen the window"
+            )
+        return found
 
     def seeded(self, seed: int | None) -> "Settings":
         """These settings, with `seed` if they have none of their own."""

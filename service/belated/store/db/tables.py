@@ -145,12 +145,12 @@ subject_index = Table(
     Column("position", BigInteger, nullable=False),  # of the decision
     Column("key", BigInteger, nullable=False),
     Column("arm_key", BigInteger, nullable=False),
-    Column("time", Double, nullable=False),
+    Column("sort_key", Double, nullable=False),  # a decision's time, or a reward's position
     Column("slot", Integer, nullable=False),
     ForeignKeyConstraint(
         ["bandit_id", "position"], decisions.c["bandit_id", "position"].values(), ondelete="CASCADE"
     ),
-    Index("subject_lookup", "key", "arm_key", "time", "position"),
+    Index("subject_lookup", "key", "arm_key", "sort_key", "position"),
     Index("subject_index_of_a_decision", "bandit_id", "position"),
 )
 

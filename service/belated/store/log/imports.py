@@ -69,7 +69,9 @@ def append(connection: Connection, bandit: bandits.StoredBandit, records: Sequen
                 head += 1
                 update = totals.slots[slot].add(reward)
                 reward_rows.append((bandit.id, head, *rewards.as_row(position, slot, update)))
-                entries += subject_index.paid(bandit.id, position, totals, slot, reward)
+                entries += subject_index.paid(
+                    bandit.id, position, totals, slot, reward.reward_id, head
+                )
             rewarded += not all(reward.late for _, reward in record.rewards)
 
     counts = head - bandit.head, len(records), shown - bandit.shown, rewarded

@@ -135,7 +135,9 @@ def _insert(connection: Connection, batches: list[tuple[LockedBandit, list[Credi
             assert reward is not None
             bandit_id, position = owner.bandit.id, owner.positions[decision.decision_id]
             if credit.is_new_id:
-                entries += subject_index.paid(bandit_id, position, decision, credit.slot, reward)
+                entries += subject_index.paid(
+                    bandit_id, position, decision, credit.slot, reward.reward_id, place
+                )
             rows.append((bandit_id, place, *as_row(position, credit.slot, credit.update)))
     _INSERT.run_many(connection, rows)
     subject_index.insert(connection, entries)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection
 
 from belated.domain.requests import RewardRequest
-from belated.domain.rewards import DecisionRewards, Reward
+from belated.domain.rewards import DecisionRewards
 from belated.engine.credit import latest_decision_times
 from belated.store.db.prepared import BulkInsert, select_for_each
 from belated.store.db.tables import subject_index
@@ -30,15 +30,19 @@ _LOOK_UP = """
     )
     JOIN decisions ON decisions.bandit_id = entry.bandit_id AND decisions.position = entry.position
 """
-_SHOWN = "key = wanted.shown_key AND arm_key = wanted.arm_key AND time <= wanted."
+_SHOWN = "key = wanted.shown_key AND arm_key = wanted.arm_key AND sort_key <= wanted."
 _PAID = "key = wanted.paid_key AND arm_key BETWEEN wanted.low AND wanted.high"
 _LOOKUPS = " UNION ALL ".join(
     _LOOK_UP.format(kind=kind, condition=condition, order=order)
     for kind, condition, order in [
-        ("shown", _SHOWN + "until", "time DESC, position DESC"),
-        ("shown", _SHOWN + "or_until", "time DESC, position DESC"),
-        ("paid", _PAID, "arm_key, time, position"),
-        ("paid too", _PAID, "arm_key DESC, time DESC, position DESC"),  # perhaps for another arm
+        ("shown", _SHOWN + "until", "sort_key DESC, position DESC"),
+        ("shown", _SHOWN + "or_until", "sort_key DESC, position DESC"),
+        ("paid", _PAID, "arm_key, sort_key, position"),
+        (
+            "paid too",
+            _PAID,
+            "arm_key DESC, sort_key DESC, position DESC",
+        ),  # perhaps for another arm
     ]
 )
 
@@ -60,12 +64,18 @@ def shown(
 
 
 def paid(
-    bandit_id: int, position: int, decision: DecisionRewards, slot: int, reward: Reward
+    bandit_id: int,
+    position: int,
+    decision: DecisionRewards,
+    slot: int,
+    reward_id: str | None,
+    at: int,
 ) -> list[Entry]:
-    if not (decision.subject and reward.reward_id):
+    """`position` is the decision's, and `at` the reward's."""
+    if not (decision.subject and reward_id):
         return []
-    keys = _key(bandit_id, decision.subject, reward.reward_id), _key(decision.arms[slot])
-    return [(bandit_id, position, *keys, reward.received_at, slot)]
+    keys = _key(bandit_id, decision.subject, reward_id), _key(decision.arms[slot])
+    return [(bandit_id, position, *keys, at, slot)]
 
 
 def insert(connection: Connection, entries: Iterable[Entry]) -> None:

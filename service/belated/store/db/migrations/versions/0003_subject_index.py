@@ -17,7 +17,7 @@ SHOWN = """
     WHERE subject IS NOT NULL AND number IS NOT NULL
 """
 PAID = """
-    SELECT d.bandit_id, d.position, subject, arm, slots, min(received_at), slot, reward_id
+    SELECT d.bandit_id, d.position, subject, arm, slots, min(r.position), slot, reward_id
     FROM decisions d JOIN rewards r ON r.bandit_id = d.bandit_id AND decision_position = d.position
     WHERE subject IS NOT NULL AND reward_id IS NOT NULL
     GROUP BY d.bandit_id, d.position, slot, reward_id
@@ -44,7 +44,7 @@ def upgrade() -> None:
         sa.Column("id", SERIAL, primary_key=True),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("bandit_id", "position")),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("key", "arm_key")),
-        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("sort_key", sa.Double, nullable=False),
         sa.Column("slot", sa.Integer, nullable=False),
         sa.ForeignKeyConstraint(
             ["bandit_id", "position"],
@@ -58,22 +58,22 @@ def upgrade() -> None:
         for rows in found.partitions(5000):
             entries = [dict(zip(names, each, strict=True)) for r in rows for each in _entries(*r)]
             op.bulk_insert(index, entries)
-    op.create_index("subject_lookup", "subject_index", ["key", "arm_key", "time", "position"])
+    op.create_index("subject_lookup", "subject_index", ["key", "arm_key", "sort_key", "position"])
     op.create_index("subject_index_of_a_decision", "subject_index", ["bandit_id", "position"])
 
 
 def _entries(*row: Any) -> Iterator[tuple[Any, ...]]:
-    bandit, position, subject, arm, slots, time, paid_slot, reward_id = row
+    bandit, position, subject, arm, slots, sort_key, paid_slot, reward_id = row
     try:
         arms = [each[0] for each in json.loads(slots)] if slots else [arm]
-        key, time = _key(bandit, subject, reward_id or ""), float(time)
+        key, sort_key = _key(bandit, subject, reward_id or ""), float(sort_key)
     except (ValueError, TypeError, LookupError):
         return  # It is damaged.
     if not reward_id:
-        yield bandit, position, key, 0, time, 0
+        yield bandit, position, key, 0, sort_key, 0
     for slot, shown in enumerate(arms):
         if paid_slot in (None, slot):
-            yield bandit, position, key, _key(shown), time, slot
+            yield bandit, position, key, _key(shown), sort_key, slot
 
 
 def _key(*parts: object) -> int:
