@@ -67,6 +67,11 @@ def test_every_listed_key_works_and_the_docs_need_none(guarded):
         ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
         ({"Sec-Fetch-Site": "same-origin"}, 200),
         ({"Sec-Fetch-Site": "none"}, 200),
+        ({"X-Forwarded-For": "127.0.0.1, 203.0.113.9"}, 403),
+        ({"X-Forwarded-For": "127.0.0.1", "x-forwarded-for": "203.0.113.9"}, 403),
+        ({"X-Real-IP": "203.0.113.9"}, 403),
+        ({"Forwarded": 'proto=https;For="[2001:db8::1]:4711"'}, 403),
+        ({"X-Forwarded-For": "::1, 127.0.0.1", "Forwarded": 'for="[::1]:80"'}, 200),
     ],
     ids=str,
 )
@@ -84,7 +89,8 @@ def test_another_site_may_link_to_the_console_but_not_frame_it(service):
 
 def test_insecure_serves_any_host_but_no_other_sites_form(tmp_path):
     with InProcessService(tmp_path, insecure=True, no_learner=True) as service:
-        assert status(service, "GET", "/bandits", Host="belated.example") == 200
+        proxied = {"Host": "belated.example", "X-Forwarded-For": "203.0.113.9"}
+        assert status(service, "GET", "/bandits", **proxied) == 200
         service.put("b")
         foreign = {"Origin": "https://elsewhere.example"}
         assert status(service, "POST", "/bandits/b/pause", **foreign) == 403

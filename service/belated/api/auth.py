@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from starlette.datastructures import Headers
@@ -23,6 +23,7 @@ _FOR_ANY_KEY = re.compile(
     r"|POST /decisions/.+/activate"  # A GET of this would read the decision with that whole id.
 )
 _SUBSCRIPTION_HEADER = "Ocp-Apim-Subscription-Key"
+_FORWARDED_FOR = re.compile(r'\bfor="?([^";,]*)', re.IGNORECASE)
 _HOST_AND_PORT = re.compile(r"\[?(.*?)\]?(:\d+)?")
 
 
@@ -59,11 +60,12 @@ class AuthMiddleware:
 
     def _refusal(self, scope: Scope) -> BelatedError | None:
         # Starlette's `Headers` searches the whole list for each name.
-        headers = {
-            name.decode("latin-1"): v.decode("latin-1") for name, v in scope["headers"][::-1]
-        }
+        headers: dict[str, str] = {}
+        for raw_name, raw_value in scope["headers"]:
+            name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
+            headers[name] = f"{headers[name]},{value}" if name in headers else value
         if not self._config.has_keys:
-            return self._refusal_of_web_pages(scope["path"], headers)
+            return self._refusal_with_no_keys(scope["path"], headers)
         if scope["path"] in _OPEN or scope["path"].startswith("/console/"):
             return None
         scheme, _, key = headers.get("authorization", "").partition(" ")
@@ -78,13 +80,18 @@ class AuthMiddleware:
             return Forbidden("Authorization: this route needs one of BELATED_ADMIN_KEYS")
         return None
 
-    def _refusal_of_web_pages(self, path: str, headers: dict[str, str]) -> Forbidden | None:
+    def _refusal_with_no_keys(self, path: str, headers: dict[str, str]) -> Forbidden | None:
         """Any site can make a browser call loopback, and by DNS even read the answer."""
         if self._config.insecure:
             if headers.get("content-type", "").startswith("application/json"):
                 return None  # Another site can send this only if the proxy in front allows it.
         elif not _names_loopback(headers.get("host", "localhost")):
             return Forbidden("Host: with no keys set, call localhost. Or set BELATED_ADMIN_KEYS")
+        elif not all(map(_names_loopback, _proxied_callers(headers))):
+            return Forbidden(
+                "A proxy forwarded this from another host, and no keys are set. "
+                "Set BELATED_ADMIN_KEYS, or pass --insecure if the proxy checks who calls"
+            )
         is_link = path in _PAGES and headers.get("sec-fetch-dest") == "document"
         if _is_cross_origin(headers) and not is_link:
             return Forbidden("Origin: with no keys set, other sites may not call this service")
@@ -99,9 +106,19 @@ def _is_cross_origin(headers: dict[str, str]) -> bool:
     return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
+def _proxied_callers(headers: dict[str, str]) -> Iterator[str]:
+    """A proxy on this host calls from loopback, and may well rewrite Host to that."""
+    for name in ("x-forwarded-for", "x-real-ip"):
+        if callers := headers.get(name):
+            yield from map(str.strip, callers.split(","))
+    if forwarded := headers.get("forwarded"):
+        yield from _FORWARDED_FOR.findall(forwarded)
+
+
 @lru_cache(16)
 def _names_loopback(host: str) -> bool:
-    return bool((parts := _HOST_AND_PORT.fullmatch(host)) and is_loopback(parts[1]))
+    parts = _HOST_AND_PORT.fullmatch(host)
+    return is_loopback(host) or bool(parts and is_loopback(parts[1]))
 
 
 def _digests(keys: Iterable[str]) -> set[bytes]:
