@@ -23,7 +23,9 @@ _LATENCY_SECONDS = 0.02
 _DECISIONS_A_SECOND, _BATCH, _TRAFFIC_SECONDS = 500, 50, 75
 _OUTAGE_SECONDS = 15
 _REPORTS = ("", "/arms", "/delays", "/features", "/findings", "/history", "/lift", "/checkpoints")
-_PROGRESS = "SELECT head - position, sample_share FROM bandits JOIN leases ON bandit_id = id"
+_PROGRESS = (
+    "SELECT sum(head - position), min(sample_share) FROM bandits JOIN leases ON bandit_id = id"
+)
 
 
 def count_round_trips(
@@ -38,12 +40,12 @@ def count_round_trips(
 
     def call(name: str, method: str, path: str, body: Any = None) -> Any:
         before = proxy.round_trips
-        answer = api.request(method, path, body)
+        answer = api.http.request(method, path, json=body).raise_for_status()
         fewest[name] = min(proxy.round_trips - before, fewest.get(name, 10**6))
         return answer
 
     def post(path: str, how: str = "", **body: Any) -> Any:
-        return call(f"POST {path} {how}".strip(), "POST", path, body)
+        return call(f"POST {path} {how}".strip(), "POST", path, body).json()
 
     for _ in range(repeats):
         subject = uuid.uuid4().hex
@@ -75,6 +77,7 @@ def count_round_trips(
         for path in (
             "/bandits",
             "/findings",
+            "/metrics",
             *(f"/bandits/{{name}}{it}" for it in _REPORTS),
         ):
             call(f"GET {path}", "GET", path.format(name=bandit))
@@ -88,11 +91,13 @@ def round_trips(url: str, proxy: Proxy) -> None:
             print(f"{count:3} {route}")
 
 
-def distance(url: str, proxy: Proxy) -> None:
+def distance(url: str, proxy: Proxy, bandits: int = 1) -> None:
     """The default policy, with a reward for every fifth decision."""
 
-    def visit(api: Client, bandit: str, number: int) -> None:
-        requests: Any = [{"bandit": bandit, "context": {"n": n % 7}} for n in range(_BATCH)]
+    def visit(api: Client, number: int) -> None:
+        requests: Any = [
+            {"bandit": f"b{n % bandits}", "context": {"n": n % 7}} for n in range(_BATCH)
+        ]
         answers = decide_all(api, requests)[number % 5 :: 5]
         api.reward_batch({"decision_id": each["decision_id"], "reward": 1} for each in answers)
 
@@ -101,20 +106,26 @@ def distance(url: str, proxy: Proxy) -> None:
         postgres_cluster(1, database_url=proxy.url_of(url)) as cluster,
         ThreadPoolExecutor(32) as pool,
     ):
-        api, began, visits = cluster.service.connect(), time.monotonic(), []
-        api.put_bandit("b", arms=list("abcde"))
+        api, visits = cluster.service.connect(), []
+        for number in range(bandits):
+            api.put_bandit(f"b{number}", arms=list("abcde"))
+        began = time.monotonic()
         for number in range(_TRAFFIC_SECONDS * _DECISIONS_A_SECOND // _BATCH):
             time.sleep(max(began + number * _BATCH / _DECISIONS_A_SECOND - time.monotonic(), 0))
-            visits.append(pool.submit(visit, api, "b", number))
+            visits.append(pool.submit(visit, api, number))
             if number % 10 == 9:
                 readings.append(pool.submit(cluster.query, _PROGRESS))
         decided = _BATCH * len([each.result() for each in visits])
         lags, shares = zip(*(each.result()[0] for each in readings), strict=True)
         print(
-            f"{1000 * proxy.latency:.0f} ms away: {decided / (time.monotonic() - began):.0f} "
+            f"With {bandits} bandits: {decided / (time.monotonic() - began):.0f} "
             f"decisions a second; lag {sorted(lags)[len(lags) // 2]} rows (median), "
             f"{max(lags)} (most); the smallest sample {min(shares)}"
         )
+
+
+def distance_with_ten_bandits(url: str, proxy: Proxy) -> None:
+    distance(url, proxy, bandits=10)
 
 
 def failover(url: str, proxy: Proxy) -> None:
@@ -162,7 +173,9 @@ def read_only(url: str) -> Iterator[None]:
 
 
 def main(names: list[str]) -> None:
-    parts = {part.__name__: part for part in (round_trips, distance, failover)}
+    parts = {
+        part.__name__: part for part in (round_trips, distance, distance_with_ten_bandits, failover)
+    }
     with TemporaryDirectory() as folder, Postgres(Path(folder)) as postgres:
         for name in names or parts:
             with Proxy(postgres.port) as proxy:
