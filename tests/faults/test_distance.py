@@ -5,18 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from belated.config import Config
 from belated.domain.requests import Activation
 from belated.store.db import migrations
 from belated.store.db.database import connect
 from belated.store.log import activations, events
-from belated.store.state import bandits, learners
-from belated.store.state.snapshots import transport_for
-from belated.worker.bandit_learner import BanditLearner, WorkerContext
+from belated.store.state import bandits
 from benchmarks.network import count_round_trips
 from benchmarks.proxy import Proxy
 from tests.service import InProcessService
-from tests.store.helpers import current, decide, new_bandit, proposal, reward
+from tests.store.helpers import current, decide, new_bandit, new_learner, proposal, reward
 
 ROUND_TRIPS = {
     "POST /decide": 4,
@@ -53,9 +50,7 @@ def test_a_turn_of_the_learner_reads_all_however_long_it_waits(tmp_path, postgre
     with closing(connect(tmp_path, proxy.url_of(postgres_url))) as database:
         migrations.upgrade(database)
         bandit = new_bandit(database, policy="lin-ts")
-        transport = transport_for(database, Config(data_dir=tmp_path))
-        me = database.transact(lambda db: learners.join(db, "me", replacing=True))
-        learner = BanditLearner.take_over(WorkerContext(database, transport, 60), bandit.id, me)
+        learner = new_learner(database, bandit, tmp_path)
         decide(database, *(proposal(bandit, f"{n}") for n in range(20)))
         reward(database, "7", 1)
         bandit = current(database)
@@ -63,6 +58,10 @@ def test_a_turn_of_the_learner_reads_all_however_long_it_waits(tmp_path, postgre
         proxy.latency, proxy.round_trips = 0.3, 0  # longer than a turn may read for
         learner.advance(bandit)
         assert (learner.position, proxy.round_trips) == (bandit.head, 1)
+        proxy.latency, proxy.round_trips = 0.005, 0
+        learner.publish()
+        assert proxy.round_trips == 3
+        assert current(database).progress.position == bandit.head
 
 
 @pytest.mark.parametrize(("count", "context_bytes"), [(2100, 0), (10, 2**20)])

@@ -2,12 +2,15 @@
 
 from sqlalchemy import func, select
 
+from belated.config import Config
 from belated.domain.decisions import Decision
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.settings import Settings
 from belated.store.log import decisions, rewards
 from belated.store.log.decisions import Proposal
 from belated.store.state import bandits, learners, leases
+from belated.store.state.snapshots import transport_for
+from belated.worker.bandit_learner import BanditLearner, WorkerContext
 
 
 def new_bandit(database, name="b", **settings):
@@ -21,6 +24,12 @@ def new_lease(database, bandit, learner="learner"):
         return leases.acquire(
             connection, bandit.id, learners.join(connection, learner, replacing=True)
         )
+
+
+def new_learner(database, bandit, folder):
+    transport = transport_for(database, Config(data_dir=folder))
+    me = database.transact(lambda db: learners.join(db, "me", replacing=True))
+    return BanditLearner.take_over(WorkerContext(database, transport, 60), bandit.id, me)
 
 
 def proposal(bandit, decision_id, time=0.0, arm="a"):
