@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from belated.domain.fields import Id, JsonObject, could_be_id
-from belated.domain.limits import LONGEST_ID
+from belated.domain.limits import LONGEST_ID, enforce
 from belated.domain.validation import Input, shorten
 
 
@@ -40,6 +40,8 @@ def _read(arms: Any, info: ValidationInfo) -> dict[str, JsonObject]:
     longest_id = info.context.max_id_length if info.context else LONGEST_ID
     if type(arms) is list and (found := _read_in_bulk(arms, longest_id)):
         return found
+    if type(arms) is list and info.context:
+        enforce(info.context.max_arms, len(arms), "arms", "arms in a decision")
     found = {}
     for arm in _ONE_BY_ONE.validate_python(arms, context=info.context):
         if arm.id in found:
@@ -54,7 +56,7 @@ def _read_in_bulk(arms: list[Any], longest_id: int) -> dict[str, JsonObject] | N
     for arm in arms:
         own = None
         if type(arm) is dict and len(arm) == 1 + ("features" in arm):
-            arm, own = arm.get("id"), arm.get("features")
+            own, arm = arm.get("features"), arm.get("id")
         if not (type(arm) in (str, int) and (own is None or type(own) is dict)):
             return None
         found[str(arm)] = own or {}
