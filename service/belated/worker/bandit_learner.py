@@ -59,6 +59,7 @@ class BanditLearner:
         self._database, self._transport = context.database, context.transport
         self.lease, self.model_since = lease, bandit.model_since
         self._publisher = Publisher(self._database, self._transport, lease, bandit.progress)
+        self._periods = PeriodFilter(bandit.id, bandit.settings, bandit.left_out)
         self._sampling = SamplingControl(context.max_lag)
         fresh = LearnerState(0, bandit.model_since, Learner.start(bandit.settings))
         self._state = self._restore() or fresh
@@ -183,16 +184,16 @@ class BanditLearner:
             self._database.read() as connection,
             closing(events.read(connection, bandit, state.position, bandit.head)) as entries,
         ):
-            periods = PeriodFilter(connection, bandit)
             for position, its_events in entries:
                 # From the first row on, or waiting for a distant database would use the turn up.
                 deadline = deadline or time.monotonic() + _READING_SECONDS
                 if its_events is None:
                     damage.record(self._database, bandit.id, "log_row", position, "it is malformed")
+                # This can query, and an outage must not leave the row passed but unlearned.
+                kept = [self._periods.apply(connection, position, it) for it in its_events or ()]
                 state.position = position
-                for event in its_events or ():
-                    if kept := periods.apply(position, event):
-                        self._observe(kept, bandit)
+                for event in filter(None, kept):
+                    self._observe(event, bandit)
                 if time.monotonic() > deadline:
                     return
             state.position = bandit.head

@@ -1,9 +1,12 @@
 """Judges stored rewards again by the present window, as the first part of a rebuild."""
 
-from sqlalchemy import Connection, bindparam, select, update
+from typing import Any
+
+from sqlalchemy import Connection, func, select
 
 from belated.domain.rewards import Reward, SlotRewards
 from belated.store.db.database import Database
+from belated.store.db.prepared import Prepared
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.log import activations
 from belated.store.state import bandits
@@ -12,7 +15,10 @@ from belated.store.state.damage import are_numbers, is_sound_reward
 
 _POSITIONS_A_STEP = 2_000
 _DECISIONS_A_COMMIT = 200
-_UPDATE = update(rewards).filter_by(bandit_id=bindparam("bandit"), position=bindparam("at"))
+_UPDATE = Prepared("""
+    UPDATE rewards SET late = ?, total = ?, previous_total = ?, remainder = ?
+    WHERE bandit_id = ? AND position = ?
+""")
 
 
 def recount_a_step(database: Database, bandit: StoredBandit, after: int) -> int:
@@ -27,42 +33,66 @@ def recount_a_step(database: Database, bandit: StoredBandit, after: int) -> int:
     with database.read() as connection:
         doubtful = sorted(set(connection.scalars(query)))
     for start in range(0, len(doubtful), _DECISIONS_A_COMMIT):
-        with database.write() as connection:
-            for locked in bandits.lock(connection, [bandit.id]).values():
-                _recount(connection, locked, doubtful[start : start + _DECISIONS_A_COMMIT])
-        database.let_others_write()
+        recount = _Recount(bandit, doubtful[start : start + _DECISIONS_A_COMMIT])
+        with database.read() as connection:  # A decision can have any number of rewards.
+            recount.read_on(connection)
+        if recount.changes:
+            with database.write() as connection:
+                recount.write(connection)
+            database.let_others_write()
     return until
 
 
-def _recount(connection: Connection, bandit: StoredBandit, positions: list[int]) -> None:
-    query = (
-        select(rewards, *decisions.c["id", "decided_at", "number"])
-        .join(decisions, OF_ITS_DECISION)
-        .where(rewards.c.bandit_id == bandit.id, rewards.c.decision_position.in_(positions))
-        .order_by(rewards.c.position)
-    )
-    slots: dict[tuple[str, int], SlotRewards] = {}
-    changes, seen, rewarded_before, rewarded_now = [], [], set(), set()
-    for row in connection.execute(query).all():
-        reported = row.reward_id, row.value, row.occurred_at, row.received_at
-        if not (is_sound_reward(*reported) and are_numbers(row.decided_at)):
-            continue
-        slot = slots.setdefault((row.id, row.slot), SlotRewards(row.decided_at))
-        late = slot.is_late(row.reward_id, row.occurred_at, bandit.settings.reward_window_seconds)
-        done = slot.add(Reward(*reported, late))
-        new = {"late": late, "total": done.total, "previous_total": done.previous_total}
-        if any(getattr(row, name) != value for name, value in new.items()):
-            changes.append(
-                {"bandit": bandit.id, "at": row.position, "remainder": done.remainder, **new}
-            )
-        if not row.late:
-            rewarded_before.add(row.id)
-        if not late:
-            rewarded_now.add(row.id)
-            if row.number is None:
-                seen.append((row.id, row.received_at))
-    activations.activate(connection, seen)
-    if changes:
-        connection.execute(_UPDATE, changes)
-        gained = len(rewarded_now) - len(rewarded_before)
-        bandits.advance(connection, [bandits.Growth(bandit.id, rows=0, rewarded=gained)])
+class _Recount:
+    """Of the decisions at these positions."""
+
+    def __init__(self, bandit: StoredBandit, positions: list[int]) -> None:
+        self._bandit, self._positions = bandit, positions
+        self._slots: dict[tuple[str, int], SlotRewards] = {}
+        self._seen: list[tuple[str, float]] = []  # deferred decisions that a reward now activates
+        self._after = 0
+        self.changes: list[tuple[Any, ...]] = []
+
+    def read_on(self, connection: Connection) -> None:
+        """Adds the rewards that have been logged since it last read."""
+        query = (
+            select(rewards, *decisions.c["id", "decided_at", "number"])
+            .join(decisions, OF_ITS_DECISION)
+            .where(rewards.c.bandit_id == self._bandit.id, rewards.c.position > self._after)
+            .where(rewards.c.decision_position.in_(self._positions))
+            .order_by(rewards.c.position)
+        )
+        window = self._bandit.settings.reward_window_seconds
+        for row in connection.execute(query).all():
+            self._after = row.position
+            reported = row.reward_id, row.value, row.occurred_at, row.received_at
+            if not (is_sound_reward(*reported) and are_numbers(row.decided_at)):
+                continue
+            slot = self._slots.setdefault((row.id, row.slot), SlotRewards(row.decided_at))
+            late = slot.is_late(row.reward_id, row.occurred_at, window)
+            done = slot.add(Reward(*reported, late))
+            new = late, done.total, done.previous_total
+            if new != (row.late, row.total, row.previous_total):
+                self.changes.append((*new, done.remainder, self._bandit.id, row.position))
+            if not late and row.number is None:
+                self._seen.append((row.id, row.received_at))
+
+    def write(self, connection: Connection) -> None:
+        locked = bandits.lock(connection, [self._bandit.id]).get(self._bandit.id)
+        if not locked or locked.model_since != self._bandit.model_since:
+            return  # Another rebuild has begun, perhaps with another window.
+        self.read_on(connection)
+        before = self._count_rewarded(connection)
+        activations.activate(connection, self._seen)
+        _UPDATE.run_many(connection, self.changes)
+        gained = self._count_rewarded(connection) - before
+        bandits.advance(connection, [bandits.Growth(locked.id, rows=0, rewarded=gained)])
+
+    def _count_rewarded(self, connection: Connection) -> int:
+        counted = select(rewards.c.position).where(OF_ITS_DECISION).filter_by(late=False)
+        query = select(func.count()).where(
+            decisions.c.bandit_id == self._bandit.id,
+            decisions.c.position.in_(self._positions),
+            counted.exists(),
+        )
+        return connection.execute(query).scalar_one()
