@@ -1,13 +1,16 @@
 """The work under the write lock does not grow with a caller's history. It is counted, not timed."""
 
+import sqlite3
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.store.db import tables
-from belated.store.log import decisions, rewards, subjects
+from belated.store.db.prepared import select_for_each
+from belated.store.log import activations, decisions, retention, rewards, subjects
 from tests.service import InProcessService
 from tests.store.helpers import count, decide, new_bandit, proposal
 
@@ -105,3 +108,62 @@ def test_the_settings_arms_are_not_copied_into_the_row(database, tmp_path):
             ("[]",),
             ('["b"]',),
         ]
+
+
+def test_erasure_costs_the_same_however_many_others_were_activated(database):
+    bandit = new_bandit(database)
+
+    def cost(tag, history):
+        others = [proposal(bandit, f"{tag}{n}") for n in range(history)]
+        made = [replace(new, decision=replace(new.decision, deferred=True)) for new in others]
+        decide(database, *made, for_subject(bandit, tag, deferred=True))
+        ids = [tag, *(new.decision.id for new in made)]
+        database.transact(lambda db: activations.activate(db, [(each, 0) for each in ids]))
+        database.transact(lambda db: db.exec_driver_sql("ANALYZE"))
+        return work(database, lambda db: subjects.erase_a_step(db, bandit.id, "busy"))
+
+    assert cost("x", 300) * 1.5 > cost("y", 2700)
+    assert count(database, tables.decisions) == 3000
+
+
+@pytest.mark.parametrize("by", ["erasure", "retention"])
+def test_a_decision_with_many_rewards_is_removed_in_steps(database, monkeypatch, by):
+    monkeypatch.setattr("belated.store.log.removal._ROWS_A_STEP", 10)
+    bandit = new_bandit(database, reward_window_seconds=60, retention_seconds=60)
+    decide(database, for_subject(bandit, "d"))
+    reports = [{"decision_id": "d", "reward_id": f"{n}", "reward": 1} for n in range(25)]
+    with database.write() as connection:
+        send(connection, *reports)
+        connection.exec_driver_sql("UPDATE leases SET saved_position = 100")
+        connection.exec_driver_sql("UPDATE summaries SET position = 100")
+    step = {
+        "erasure": lambda db: subjects.erase_a_step(db, bandit.id, "busy"),
+        "retention": lambda db: retention.remove_a_step(db, bandit.id, time.time() + 100),
+    }[by]
+    left = [(25, 27, 1)]
+    while database.transact(step):
+        its_tables = tables.rewards, tables.subject_index, tables.decisions
+        left.append(tuple(count(database, table) for table in its_tables))
+    assert left[-1] == (0, 0, 0)
+    assert -np.diff(left, axis=0).min() == 10
+
+
+def test_lookups_may_have_more_values_than_a_statement(database):
+    """That is 65,535 on PostgreSQL, and 32,766 on SQLite as most systems build it."""
+    rows = [(n,) * 7 for n in range(10_000)]
+    with database.read() as connection:
+        if database.is_embedded:
+            driver = connection.connection.driver_connection
+            driver.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 32_766)
+        assert sorted(select_for_each(connection, "abcdefg", rows, "SELECT * FROM wanted")) == rows
+
+
+def test_corrections_are_right_when_their_lookups_take_several_statements(database, monkeypatch):
+    monkeypatch.setattr("belated.store.db.prepared._MAX_PARAMETERS", 8)
+    decide(database, for_subject(new_bandit(database), "d"))
+    for value in (1, 2):
+        reports = [{"subject": "busy", "reward_id": each, "reward": value} for each in "abc"]
+        database.transact(lambda db, reports=reports: send(db, *reports))
+    with database.read() as connection:
+        totals = connection.exec_driver_sql("SELECT total FROM rewards ORDER BY position").scalars()
+        assert list(totals) == [1, 2, 3, 4, 5, 6]

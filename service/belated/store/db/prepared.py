@@ -7,6 +7,8 @@ from typing import Any, Self
 from sqlalchemy import Connection, Table
 from sqlalchemy.exc import DBAPIError
 
+_MAX_PARAMETERS = 32_766  # SQLite's default limit, and half of PostgreSQL's
+
 
 class Prepared:
     """SQL that both databases take as it is, with a `?` for each value."""
@@ -62,12 +64,15 @@ class BulkInsert:
 def select_for_each(
     connection: Connection, columns: Sequence[str], rows: Sequence[tuple[Any, ...]], query: str
 ) -> Sequence[Any]:
-    """Many lookups in one round trip. The query reads the rows as the table `wanted`."""
-    if not rows:
-        return []
-    values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
-    statement = Prepared(f"WITH wanted ({', '.join(columns)}) AS (VALUES {values}) {query}")
-    return statement.run(connection, tuple(value for row in rows for value in row))
+    """Many lookups in few round trips. The query reads some of the rows as the table `wanted`."""
+    found: list[Any] = []
+    at_once = _MAX_PARAMETERS // len(columns)
+    for start in range(0, len(rows), at_once):
+        some = rows[start : start + at_once]
+        values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(some))
+        statement = Prepared(f"WITH wanted ({', '.join(columns)}) AS (VALUES {values}) {query}")
+        found += statement.run(connection, tuple(value for row in some for value in row))
+    return found
 
 
 @contextmanager

@@ -173,6 +173,13 @@ marks = Table(
     Column("time", Double, nullable=False),
     Column("detail", Text),
     Column("decision_position", BigInteger),  # of an activation
+    Index(
+        "activation_of_a_decision",
+        "bandit_id",
+        "decision_position",
+        sqlite_where=text("decision_position IS NOT NULL"),
+        postgresql_where=text("decision_position IS NOT NULL"),
+    ),
 )
 
 

@@ -2,15 +2,13 @@
 
 from sqlalchemy import Connection, delete, select
 
-from belated.store.db.tables import ACTIVATES_IT, decisions, leases, marks, rewards, summaries
+from belated.store.db.tables import decisions, leases, marks, summaries
+from belated.store.log import removal
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 
 _ROWS_PER_STEP = 500
-# Other marks are kept, as a record.
-_PASSING = marks.c.kind.in_(["sync", "takeover"]) | (
-    (marks.c.kind == "activate") & ~select(decisions.c.position).where(ACTIVATES_IT).exists()
-)
+_PASSING = marks.c.kind.in_(["sync", "takeover"])  # Other markers are kept, as a record.
 
 
 def expired(connection: Connection, bandit: StoredBandit, clock: float) -> list[int]:
@@ -44,10 +42,7 @@ def remove_a_step(connection: Connection, bandit_id: int, clock: float) -> bool:
     subjects = select(decisions.c.subject).filter_by(bandit_id=bandit_id)
     if any(connection.scalars(subjects.where(decisions.c.position.in_(positions))).all()):
         bandits.set_columns(connection, bandit, subjects_expired=True)
-    for table, condition in (
-        (rewards, rewards.c.decision_position.in_(positions)),
-        (decisions, decisions.c.position.in_(positions)),
-        (marks, (marks.c.position < positions[-1]) & _PASSING),
-    ):
-        connection.execute(delete(table).filter_by(bandit_id=bandit_id).where(condition))
+    if removal.remove_a_step(connection, bandit_id, positions).decisions:
+        older = delete(marks).filter_by(bandit_id=bandit_id).where(marks.c.position < positions[-1])
+        connection.execute(older.where(_PASSING))
     return True

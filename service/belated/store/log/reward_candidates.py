@@ -134,10 +134,10 @@ class _Loader:
             self.locked[self._rows[decision].bandit_id].candidates.by_id[decision].slots[slot]
             for decision, slot in self._slots
         ]
-        query = f"{_LATEST_VALUE} UNION {_LATEST_TOTAL} ORDER BY 1 DESC, 3"
-        for kind, index, _, total, remainder, *reward in select_for_each(
-            self._connection, _WANTED, list(self._wanted), query
-        ):
+        query = f"{_LATEST_VALUE} UNION {_LATEST_TOTAL}"
+        found = set(select_for_each(self._connection, _WANTED, list(self._wanted), query))
+        values_first = sorted(found, key=lambda row: (row[0] == "total", row[2]))
+        for kind, index, _, total, remainder, *reward in values_first:
             if kind == "value" and is_sound_reward(*reward[:4]):
                 slots[index].add(Reward(*reward))
             elif kind == "total" and are_numbers(total, remainder):

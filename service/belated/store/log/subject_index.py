@@ -38,11 +38,8 @@ _LOOKUPS = " UNION ALL ".join(
         ("shown", _SHOWN + "until", "sort_key DESC, position DESC"),
         ("shown", _SHOWN + "or_until", "sort_key DESC, position DESC"),
         ("paid", _PAID, "arm_key, sort_key, position"),
-        (
-            "paid too",
-            _PAID,
-            "arm_key DESC, sort_key DESC, position DESC",
-        ),  # perhaps for another arm
+        # Perhaps for another arm.
+        ("paid too", _PAID, "arm_key DESC, sort_key DESC, position DESC"),
     ]
 )
 

@@ -1,15 +1,17 @@
 """What is stored about one subject, and its erasure."""
 
+from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Column, Connection, delete, select
+from sqlalchemy import Connection, select
 
 from belated.domain.decisions import canonical_json
 from belated.domain.events import subject_key
 from belated.domain.fields import could_be_id
 from belated.store.db import tables
 from belated.store.db.database import Database
-from belated.store.db.tables import decisions, marks, rewards
+from belated.store.db.tables import decisions
+from belated.store.log.removal import Removed, remove_a_step
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, shown
@@ -53,9 +55,10 @@ def erase(database: Database, subject: str) -> Erasure:
         names: dict[int, str] = dict(connection.execute(owners).all())
     erased_decisions = erased_rewards = 0
     for bandit_id in names:
-        while any(counts := _erase_a_step(database, bandit_id, subject)):
-            erased_decisions += counts[0]
-            erased_rewards += counts[1]
+        step = partial(erase_a_step, bandit_id=bandit_id, subject=subject)
+        while removed := database.transact(step):
+            erased_decisions += removed.decisions
+            erased_rewards += removed.rewards
             database.let_others_write()
         with database.write() as connection:
             bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
@@ -66,32 +69,24 @@ def erase(database: Database, subject: str) -> Erasure:
     return Erasure(erased_decisions, erased_rewards, sorted(set(names.values())))
 
 
-def _erase_a_step(database: Database, bandit_id: int, subject: str) -> tuple[int, int]:
+def erase_a_step(connection: Connection, bandit_id: int, subject: str) -> Removed | None:
+    """None if nothing was left."""
     query = select(*decisions.c["position", "number", "arm", "slots"]).filter_by(
         subject=subject, bandit_id=bandit_id
     )
-    with database.write() as connection:
-        bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
-        if not (rows := connection.execute(query.limit(_DECISIONS_A_STEP)).all()):
-            return 0, 0
-        positions = [row.position for row in rows]
-
-        def delete_by(column: Column[int]) -> int:
-            its_own = delete(column.table).filter_by(bandit_id=bandit_id)
-            return connection.execute(its_own.where(column.in_(positions))).rowcount
-
-        erased_rewards = delete_by(rewards.c.decision_position)
-        delete_by(marks.c.decision_position)
-        delete_by(decisions.c.position)
-        if bandit:
-            numbers = [
-                row.number + slot
-                for row in rows
-                if are_numbers(row.number)
-                for slot in range(len(shown(row.arm, None, row.slots)) or 1)
-            ]
-            _mark(connection, bandit, numbers)
-    return len(rows), erased_rewards
+    bandit = bandits.lock(connection, [bandit_id]).get(bandit_id)
+    if not (rows := connection.execute(query.limit(_DECISIONS_A_STEP)).all()):
+        return None
+    removed = remove_a_step(connection, bandit_id, [row.position for row in rows])
+    if bandit and removed.decisions:
+        numbers = [
+            row.number + slot
+            for row in rows
+            if are_numbers(row.number)
+            for slot in range(len(shown(row.arm, None, row.slots)) or 1)
+        ]
+        _mark(connection, bandit, numbers)
+    return removed
 
 
 def _mark(connection: Connection, bandit: StoredBandit, numbers_or_key: list[int] | int) -> None:

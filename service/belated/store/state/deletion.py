@@ -11,6 +11,7 @@ from belated.store.db.tables import (
     leases,
     marks,
     rewards,
+    subject_index,
     summaries,
 )
 from belated.store.state import checkpoints
@@ -35,10 +36,10 @@ def purge_a_step(database: Database, bandit_id: int) -> bool:
     """Returns whether anything may be left."""
     checkpoints.remove_discarded(database, bandit_id)
     with database.write() as connection:
-        for table in (rewards, decisions, marks):
-            its_rows = table.c.bandit_id == bandit_id
-            some = select(table.c.position).where(its_rows).limit(_ROWS_PER_STEP)
-            step = delete(table).where(its_rows, table.c.position.in_(some))
+        for key in (rewards.c.position, subject_index.c.id, decisions.c.position, marks.c.position):
+            its_rows = key.table.c.bandit_id == bandit_id
+            some = select(key).where(its_rows).limit(_ROWS_PER_STEP)
+            step = delete(key.table).where(its_rows, key.in_(some))
             if connection.execute(step).rowcount:
                 return True
     return False

@@ -32,6 +32,14 @@ def upgrade() -> None:
     op.create_index("rewards_of_a_decision", "rewards", [*of_a_slot, "position"])
     reward_id = sa.text("coalesce(reward_id, '')")
     op.create_index("rewards_by_id", "rewards", [*of_a_slot, reward_id, "received_at", "position"])
+    is_activation = sa.text("decision_position IS NOT NULL")
+    op.create_index(
+        "activation_of_a_decision",
+        "marks",
+        ["bandit_id", "decision_position"],
+        sqlite_where=is_activation,
+        postgresql_where=is_activation,
+    )
     op.create_table(
         "early_reports",
         sa.Column("id", SERIAL, primary_key=True),
