@@ -61,6 +61,10 @@ def assert_all_load(database, at_least):
 def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
     recorded = read_json(release / f"aged.{'postgresql' if store else 'sqlite'}.json")
     with Service(tmp_path, checkpoint_seconds=3600, **store) as service:
+        for report in recorded["reports"].values():
+            # 0.1.0 gave a chance that took no account of who was shown what.
+            for arm in (each for each in report.get("arms", []) if isinstance(each, dict)):
+                del arm["chance_of_being_best"]
         assert_holds(aged.reports(service), recorded["reports"], "reports")
         for name, before in recorded["estimates"].items():
             assert aged.estimates(service, name) == pytest.approx(before, abs=1e-4), name

@@ -1,18 +1,22 @@
-"""What each arm has earned on the traffic that it was given."""
+"""What each arm has earned on the traffic that it was given, and how the arms compare."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from belated.analysis.delays import Delays
-from belated.analysis.summary import ARMS_KEPT, REWARDED, Summary
+from belated.analysis import summary_cache
+from belated.analysis.comparison import cache as comparison_cache
+from belated.analysis.comparison.report import Comparison
+from belated.analysis.delays import Delays, known_through
+from belated.analysis.summary import ARMS_KEPT, REWARD_SQUARES, REWARDED, Summary
 from belated.domain.arrays import Array
 from belated.domain.settings import Settings
-from belated.exploration.thompson import probabilities_of_largest
+from belated.store.db.database import Database
+from belated.store.state.bandits import StoredBandit
 
 _Z = 1.96
-_PRIOR_DECISIONS = 2
 
 
 class ArmRecord(TypedDict):
@@ -28,6 +32,7 @@ class ArmRecord(TypedDict):
 class ArmReport(TypedDict):
     arms: list[ArmRecord]
     other_decisions: int
+    comparison: Comparison
 
 
 class _Outcomes(NamedTuple):
@@ -51,14 +56,30 @@ class _Outcomes(NamedTuple):
         return np.maximum(self.squares / self.size - self.mean**2, 0)
 
 
-def report(summary: Summary, settings: Settings) -> ArmReport:
+def report(database: Database, bandit: StoredBandit) -> ArmReport:
+    summary = summary_cache.current(database, bandit)
+    names = [summary.arms[column] for column in summary.most_shown(ARMS_KEPT)]
+    now = known_through(summary, bandit.settings)
+    comparison, design_effects = comparison_cache.current(database, bandit, names, now)
+    chances = {each["arm"]: each["chance_of_being_best"] for each in comparison["arms"]}
+    records = earnings(summary, bandit.settings, design_effects)
+    for record in records:
+        record["chance_of_being_best"] = chances.get(record["arm"])
+    others = summary.timeline.by_arm.sum() - sum(record["decisions"] for record in records)
+    return {"arms": records, "other_decisions": int(others), "comparison": comparison}
+
+
+def earnings(
+    summary: Summary, settings: Settings, design_effects: Mapping[str, float]
+) -> list[ArmRecord]:
+    """These are no comparison: arms may have been given different visitors."""
     shown, columns = summary.timeline.by_arm.sum(axis=0), summary.most_shown(ARMS_KEPT)
     records: dict[int, ArmRecord] = {
         column: {
             "arm": summary.arms[column],
             "decisions": int(shown[column]),
             "rewarded": int(summary.by_arm[REWARDED, column]),
-            "share": float(shown[column] / shown.sum()),
+            "share": float(shown[column] / (shown.sum() or 1)),
             "reward_rate": None,
             "interval": None,
             "chance_of_being_best": None,
@@ -72,42 +93,29 @@ def report(summary: Summary, settings: Settings) -> ArmReport:
         ]
         outcomes = _Outcomes(*(part[known] for part in everything))
         rates = outcomes.mean.clip(min(seen), max(seen))
-        lows, highs = _intervals(outcomes, min(seen)).clip(min(seen), max(seen))
-        for column, rate, low, high, probability in zip(
-            known, rates, lows, highs, _probabilities_of_being_best(outcomes), strict=True
-        ):
+        effects = np.array([design_effects.get(summary.arms[column], 1) for column in known])
+        lows, highs = _intervals(outcomes, min(seen), effects).clip(min(seen), max(seen))
+        for column, rate, low, high in zip(known, rates, lows, highs, strict=True):
             records[column]["reward_rate"] = float(rate)
             records[column]["interval"] = [float(min(low, rate)), float(max(high, rate))]
-            records[column]["chance_of_being_best"] = float(probability) if len(known) > 1 else None
-    return {
-        "arms": list(records.values()),
-        "other_decisions": int(shown.sum() - shown[columns].sum()),
-    }
+    return list(records.values())
 
 
 def _outcomes(summary: Summary, settings: Settings) -> _Outcomes:
-    reported = _Outcomes(*summary.by_arm[REWARDED:])
+    reported = _Outcomes(*summary.by_arm[REWARDED : REWARD_SQUARES + 1])
     if (missing_reward := settings.missing_reward) is None or summary.lowest is None:
         return reported
-    exposed = Delays(summary, settings).exposures @ summary.timeline.by_arm
+    exposed = Delays(summary, settings).exposed.sum(axis=0)
     return reported.adding(
         np.maximum(exposed - reported.size, 0), missing_reward, missing_reward**2
     )
 
 
-def _intervals(outcomes: _Outcomes, lowest: float) -> Array:
+def _intervals(outcomes: _Outcomes, lowest: float, design_effects: Array) -> Array:
     """Agresti and Coull's two failures and two successes, with a success of the usual size."""
     count, total, squares = (part.sum() for part in outcomes)
     above = total - lowest * count
     success = lowest + ((squares - lowest * total) / above - lowest if above > 0 else 0)
     padded = outcomes.adding(2, lowest, lowest**2).adding(2, success, success**2)
-    return padded.mean + np.outer([-_Z, _Z], np.sqrt(padded.variance / padded.size))
-
-
-def _probabilities_of_being_best(outcomes: _Outcomes) -> Array:
-    """An arm that has hardly been tried is taken to be like the rest."""
-    pool = _Outcomes(*(part.sum() for part in outcomes))
-    padded = outcomes.adding(_PRIOR_DECISIONS, float(pool.mean), float(pool.squares / pool.size))
-    unit = np.sqrt(pool.variance) or 1
-    standard_errors = np.sqrt(np.maximum(padded.variance, pool.variance / 2) / padded.size)
-    return probabilities_of_largest((padded.mean - pool.mean) / unit, standard_errors / unit)
+    errors = np.sqrt(padded.variance * design_effects / padded.size)
+    return padded.mean + np.outer([-_Z, _Z], errors)

@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 from typing_extensions import TypedDict
 
-from belated.analysis.summary import DELAY_ENDS, ROUND_DELAYS, Summary
-from belated.analysis.timeline import DECISIONS, REWARDED, SETTLED
+from belated.analysis.summary import DELAY_ENDS, FIRST_DELAY, ROUND_DELAYS, Summary
+from belated.analysis.timeline import DECISIONS, REWARDED, REWARDED_DECISIONS, SETTLED, SLOTS
 from belated.domain.arrays import Array
 from belated.domain.settings import Settings
 
 _MIN_AT_RISK = 0.25  # of all decisions, at any age, or one slow reward would jolt the curve
+_MIN_OF_AN_ARM_AT_RISK = 0.1  # lower, since a slow arm's rate depends on its slowest rewards
+_UNLIKE = 1.63  # Kolmogorov and Smirnov's statistic, at 1%
 _SHORTER_WINDOWS = 4
+_STARTS = np.append(0, DELAY_ENDS[:-1])
 
 
 class CurvePoint(TypedDict):
@@ -33,67 +36,95 @@ class DelayReport(TypedDict):
     curve: list[CurvePoint]
     window_seconds: float
     pending_decisions: int
+    pending_slots: int
     expected_rewards: float
     shorter_windows: list[ShorterWindow]
+
+
+def known_through(summary: Summary, settings: Settings) -> float:
+    """The time up to which rewards have been reported."""
+    if summary.complete_through is not None:
+        return summary.complete_through
+    return summary.now if settings.replay else time.time()
 
 
 class Delays:
     def __init__(self, summary: Summary, settings: Settings) -> None:
         self._summary, self._window = summary, settings.reward_window_seconds
-        now = summary.now if settings.replay else time.time()
-        self._ages = summary.timeline.ages(
-            now if summary.complete_through is None else summary.complete_through
-        )
+        self._ages = summary.timeline.ages(known_through(summary, settings))
+        self._by_arm = summary.by_arm[FIRST_DELAY:]
+        self._arrived = self._by_arm[:-1].sum(axis=1)
         # Settled decisions wait for nothing, and say nothing about delays.
         counts = summary.timeline.counts
-        self._settled = counts[:, SETTLED] / counts[:, DECISIONS]
-        self._decisions, self._rewarded = counts[:, [DECISIONS, REWARDED]].T * (1 - self._settled)
+        self._unsettled = 1 - counts[:, SETTLED] / counts[:, SLOTS]
+        self._counts = counts * self._unsettled[:, None]
 
     @property
-    def exposures(self) -> Array:
-        """For each bucket of the timeline, the share of its reward that should have come."""
-        return self._settled + (1 - self._settled) * self._due
+    def exposed(self) -> Array:
+        """By bucket and arm: its decisions, each counted by the share of its reward that is due.
 
-    @cached_property
-    def _due(self) -> Array:
-        if not (in_window := self._within(self._window)):
-            return (self._ages >= self._window).astype(float)
-        return np.minimum(self._within(self._ages) / in_window, 1)
+        An arm has the curve of all arms, which reaches furthest, unless its own delays differ.
+        """
+        shown, arrived = self._summary.timeline.by_arm, self._by_arm[:-1]
+        waiting = shown * self._unsettled[:, None]
+        at_risk, due = (
+            self._at_risk.T @ waiting,
+            np.tile(self._due(self._shares), (shown.shape[1], 1)),
+        )
+        expected = at_risk * np.diff(self._shares, prepend=0)[:, None]
+        for arm in np.flatnonzero(arrived.any(axis=0) & expected.any(axis=0)):
+            gap = np.abs(_cumulative(arrived[:, arm]) - _cumulative(expected[:, arm])).max()
+            if gap * np.sqrt(arrived[:, arm].sum()) > _UNLIKE:
+                least = _MIN_OF_AN_ARM_AT_RISK * waiting[:, arm].sum()
+                due[arm] = self._due(_cumulative(arrived[:, arm] / at_risk[:, arm].clip(least)))
+        return np.asarray(shown - waiting * (1 - due.T))
 
     @property
     def pending(self) -> int:
         """Decisions that are inside their window, and have had no reward."""
-        waiting = np.maximum(self._decisions - self._rewarded, 0)
-        return round(waiting[self._ages < self._window].sum())
+        return self._waiting(DECISIONS, REWARDED_DECISIONS)
 
     def report(self) -> DelayReport:
-        summary, exposed = self._summary, self._decisions @ self._due
-        rate = self._rewarded.sum() / exposed if exposed else 0
+        summary, slots = self._summary, self._waiting(SLOTS, REWARDED)
+        exposed = self._counts[:, SLOTS] @ self._due(self._shares)
+        rate = self._counts[:, REWARDED].sum() / exposed if exposed else 0
         return {
-            "rewards": int(summary.delays.sum()),
+            "rewards": int(self._by_arm.sum()),
             "late": summary.late,
             "median_seconds": self._quantile(0.5),
             "p90_seconds": self._quantile(0.9),
             "curve": self._curve(),
             "window_seconds": self._window,
             "pending_decisions": self.pending,
-            "expected_rewards": min(float(rate * (self._decisions.sum() - exposed)), self.pending),
+            "pending_slots": slots,
+            "expected_rewards": min(float(rate * (self._counts[:, SLOTS].sum() - exposed)), slots),
             "shorter_windows": self._shorter_windows(),
         }
+
+    def _waiting(self, made: int, rewarded: int) -> int:
+        waiting = np.maximum(self._counts[:, made] - self._counts[:, rewarded], 0)
+        return round(waiting[self._ages < self._window].sum())
+
+    def _due(self, shares: Array) -> Array:
+        """For each bucket, the share of its reward that should have come."""
+        if not (in_window := np.interp(self._window, DELAY_ENDS, shares)):
+            return (self._ages >= self._window).astype(float)
+        return np.minimum(np.interp(self._ages, DELAY_ENDS, shares) / in_window, 1)
+
+    @cached_property
+    def _at_risk(self) -> Array:
+        """How much of each range of delays each bucket has lived through."""
+        at_risk = np.clip((self._ages[:, None] - _STARTS) / (DELAY_ENDS - _STARTS), 0, 1)
+        at_risk[:, 0] = 1
+        return np.asarray(at_risk)
 
     @cached_property
     def _shares(self) -> Array:
         """Of rewards that come within each of `DELAY_ENDS`."""
-        arrived = self._summary.delays[:-1]
-        if not (arrived.any() and self._decisions.any()):
-            return np.zeros(len(arrived))
-        starts = np.append(0, DELAY_ENDS[:-1])
-        at_risk = np.clip((self._ages[:, None] - starts) / (DELAY_ENDS - starts), 0, 1)
-        at_risk[:, 0] = 1
-        rates = arrived / np.maximum(
-            self._decisions @ at_risk, _MIN_AT_RISK * self._decisions.sum()
-        )
-        return rates.cumsum() / rates.sum()
+        slots = self._counts[:, SLOTS]
+        if not (self._arrived.any() and slots.any()):
+            return np.zeros(len(DELAY_ENDS))
+        return _cumulative(self._arrived / (slots @ self._at_risk).clip(_MIN_AT_RISK * slots.sum()))
 
     def _within(self, seconds: Array | float) -> Array:
         return np.asarray(np.interp(seconds, DELAY_ENDS, self._shares))
@@ -106,7 +137,7 @@ class Delays:
         return float(np.interp(share, self._shares[around], DELAY_ENDS[around]))
 
     def _curve(self) -> list[CurvePoint]:
-        seen = np.flatnonzero(self._summary.delays[:-1])
+        seen = np.flatnonzero(self._arrived)
         bins = range(max(seen[0] - 1, 0), seen[-1] + 1) if len(seen) else ()
         return [{"seconds": float(DELAY_ENDS[i]), "share": float(self._shares[i])} for i in bins]
 
@@ -121,3 +152,7 @@ class Delays:
                     {"seconds": seconds, "lost": float(1 - self._within(seconds) / in_window)}
                 )
         return found[-_SHORTER_WINDOWS:]
+
+
+def _cumulative(amounts: Array) -> Array:
+    return np.asarray(amounts.cumsum() / amounts.sum())

@@ -1,5 +1,8 @@
 """Figures as people say them."""
 
+from collections.abc import Sequence
+
+_NAMES_LISTED = 4
 _UNITS = [("days", 86_400), ("h", 3600), ("min", 60)]
 
 
@@ -8,3 +11,11 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 2 else f"{seconds:.1g} s"
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    listed = list(names[:_NAMES_LISTED])
+    if (more := len(names) - _NAMES_LISTED) > 0:
+        listed.append(f"{more:,} more")
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))

@@ -13,7 +13,7 @@ from belated.analysis.delays import Delays
 from belated.analysis.findings import cache as findings_cache
 from belated.analysis.lift import cache as lift_cache
 from belated.analysis.lift.measure import Lift, control_share
-from belated.analysis.summary import DELAY_ENDS, REWARD_SUM, ROUND_DELAYS, Summary
+from belated.analysis.summary import DELAY_ENDS, EVER_SHOWN, REWARD_SUM, ROUND_DELAYS, Summary
 from belated.config import Config
 from belated.store.db.database import Database
 from belated.store.reports import learner_status
@@ -131,7 +131,7 @@ class StoreMetrics:
             reward_value=summary.by_arm[REWARD_SUM].sum(),
             pending_decisions=Delays(summary, bandit.settings).pending,
         )
-        shown = summary.timeline.by_arm.sum(axis=0)
+        shown = summary.by_arm[EVER_SHOWN]
         for column in summary.most_shown(_MAX_ARMS):
             self._set(bandit.name, summary.arms[column], choices_total=shown[column])
         within = summary.delays.cumsum()[np.searchsorted(DELAY_ENDS, [*ROUND_DELAYS, np.inf])]

@@ -1,16 +1,18 @@
-"""An off-policy evaluation, for a terminal."""
+"""A comparison of arms and an off-policy evaluation, for a terminal."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from rich.table import Column, Table
 
+from belated.analysis.comparison.report import REASONS, Comparison
 from belated.analysis.formatting import duration
 from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
 from belated.analysis.offpolicy.results import Estimate, Evaluation
 from belated.cli.terminal import out, printable
 
+_ARMS_LISTED = 10
 _REFUSALS = {
     "no_support": "Much of what it would choose was never or hardly ever shown.",
     "too_few_decisions": f"The effective sample size is under {FEWEST_DECISIONS}.",
@@ -35,10 +37,36 @@ _LIMITATION = (
 )
 
 
+def print_arms(comparison: Comparison) -> None:
+    _print_wrapped(comparison["headline"], "bold")
+    arms = comparison["arms"][:_ARMS_LISTED]
+    if spans := [each["difference"]["interval"] for each in arms if each["difference"]]:
+        digits = max(_digits(*span) for span in spans)
+        table = _table("Arm", "Verdict", "Like for like", "Less the leader", "Chance best")
+        for each in arms:
+            rate, chance, found = (
+                each["reward_rate"],
+                each["chance_of_being_best"],
+                each["difference"],
+            )
+            table.add_row(
+                printable(each["arm"]),
+                "cannot tell" if each["verdict"] in REASONS else each["verdict"],
+                "-" if rate is None or each["verdict"] in REASONS else f"{rate:,.{digits}f}",
+                _span(found["estimate"], found["interval"], digits, "+") if found else "-",
+                "-" if chance is None else _chance(chance),
+            )
+        out.print(table, soft_wrap=False)
+        if more := len(comparison["arms"]) - len(arms):
+            out.print(f"{more:,} more arms are compared, and are in the JSON.")
+    for line in comparison["details"]:
+        _print_wrapped(line)
+
+
 def print_comparison(evaluation: Evaluation, notes: list[str]) -> None:
     logged = evaluation["logged"]
     first, last = _format_time(evaluation["first_time"]), _format_time(evaluation["last_time"])
-    digits = _digits(logged)
+    digits = _digits(*logged["interval"])
     out.print(f"{evaluation['decisions']:,} decisions, from {first} to {last} UTC", style="bold")
     out.print(
         f"They really earned {_format(logged, digits)} each, "
@@ -50,7 +78,7 @@ def print_comparison(evaluation: Evaluation, notes: list[str]) -> None:
 def print_file_comparison(
     evaluation: Evaluation, assumptions: list[str], warnings: list[str], notes: list[str]
 ) -> None:
-    earned = _format(evaluation["logged"], _digits(evaluation["logged"]))
+    earned = _format(evaluation["logged"], _digits(*evaluation["logged"]["interval"]))
     out.print(f"{evaluation['decisions']:,} choices really earned {earned} each.", style="bold")
     out.print("\nWhat follows assumes:")
     for assumption in assumptions:
@@ -63,7 +91,7 @@ def print_file_comparison(
 
 
 def _print_candidates(evaluation: Evaluation, notes: list[str], remedies: dict[str, str]) -> None:
-    candidates, digits = evaluation["candidates"], _digits(evaluation["logged"])
+    candidates, digits = evaluation["candidates"], _digits(*evaluation["logged"]["interval"])
     verdicts = _table("Candidate", "Verdict", "Difference", "Effective sample")
     values = _table("Would have earned", "Doubly robust", "Self-normalised")
     for each in candidates:
@@ -108,15 +136,19 @@ def _notes(evaluation: Evaluation, digits: int) -> Iterator[str]:
 
 
 def _format(estimate: Estimate | None, digits: int, sign: str = "") -> str:
-    if not estimate:
-        return "-"
-    figures = (f"{each:{sign},.{digits}f}" for each in (estimate["value"], *estimate["interval"]))
-    return "{} ({} to {})".format(*figures)
+    return _span(estimate["value"], estimate["interval"], digits, sign) if estimate else "-"
 
 
-def _digits(estimate: Estimate) -> int:
-    """Enough to show the width of its interval."""
-    low, high = estimate["interval"]
+def _span(value: float, interval: Sequence[float], digits: int, sign: str) -> str:
+    return "{} ({} to {})".format(*(f"{each:{sign},.{digits}f}" for each in (value, *interval)))
+
+
+def _chance(chance: float) -> str:
+    return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
+
+
+def _digits(low: float, high: float) -> int:
+    """Enough to show the width of an interval."""
     return min(max(-math.floor(math.log10((high - low or 0.1) / 5)), 0), 8)
 
 

@@ -1,6 +1,6 @@
 """What the console shows, for a terminal."""
 
-from rich.table import Table
+from rich.table import Column, Table
 
 from belated.analysis import arms, features, summary_cache
 from belated.analysis.arms import ArmReport
@@ -9,6 +9,7 @@ from belated.analysis.findings.checks import diagnose
 from belated.analysis.formatting import duration
 from belated.analysis.lift import cache as lift_cache
 from belated.analysis.lift.report import explain
+from belated.cli.comparison import print_arms
 from belated.cli.store import open_store
 from belated.cli.terminal import out, printable
 from belated.config import Config
@@ -26,7 +27,9 @@ def print_status(config: Config, name: str | None) -> None:
             _print_headline(database, config, bandit)
             if len(chosen) == 1:
                 summary = summary_cache.current(database, bandit)
-                out.print(_arm_table(arms.report(summary, bandit.settings)), soft_wrap=False)
+                report = arms.report(database, bandit)
+                out.print(_arm_table(report), "", soft_wrap=False)
+                print_arms(report["comparison"])
                 _print_delays(Delays(summary, bandit.settings).report())
                 _print_features(database, config, bandit)
 
@@ -60,17 +63,15 @@ def _print_headline(database: Database, config: Config, bandit: StoredBandit) ->
 
 
 def _arm_table(report: ArmReport) -> Table:
-    table = Table("Arm", box=None, pad_edge=False)
-    for heading in ("Decisions", "Reward rate", "95% interval", "Chance best"):
+    table = Table(Column("Arm", overflow="fold"), box=None, pad_edge=False)
+    for heading in ("Decisions", "Earned on its own traffic", "95% interval"):
         table.add_column(heading, justify="right")
     for arm in report["arms"][:_ARMS_SHOWN]:
         figures = []
         if interval := arm["interval"]:
             span = "{:.3g} to {:.3g}".format(*interval)
             figures = [f"{arm['reward_rate']:.3g}", span]
-        if (chance := arm["chance_of_being_best"]) is not None:
-            figures.append(f"{chance:.0%}")
-        table.add_row(arm["arm"], f"{arm['decisions']:,}", *figures)
+        table.add_row(printable(arm["arm"]), f"{arm['decisions']:,}", *figures)
     return table
 
 
@@ -82,7 +83,7 @@ def _print_delays(report: DelayReport) -> None:
         )
     out.print(
         f"{report['pending_decisions']:,} decisions are pending, "
-        f"and about {report['expected_rewards']:,.0f} of them will be rewarded."
+        f"and about {report['expected_rewards']:,.0f} more rewards are expected."
     )
     for window in report["shorter_windows"][-2:]:
         out.print(f"A window of {duration(window['seconds'])} would lose {window['lost']:.0%}.")

@@ -8,7 +8,7 @@ from belated.analysis.lift.measure import Lift, control_share, measure
 from belated.domain.errors import Unavailable
 from belated.snapshots.archive import pack
 from belated.store.db.database import Database
-from belated.store.reports import lifts
+from belated.store.reports import lifts, summaries
 from belated.store.state import damage
 from belated.store.state.bandits import StoredBandit
 
@@ -19,7 +19,7 @@ _ROWS_OF_A_CHEAP_SCAN = 5_000
 class StoredLift:
     archive_kind: ClassVar[str] = "lift"
 
-    revision: int  # of the settings that it was measured under
+    revision: int  # the log's last position when it was measured
     lift: Lift
 
 
@@ -38,7 +38,11 @@ def if_cheap(database: Database, bandit: StoredBandit) -> Lift | None:
     if not is_costly(bandit):
         return renew(database, bandit)
     stored = _load(database, bandit)
-    return stored.lift if stored and stored.revision == bandit.revision else None
+    if not stored or stored.revision < max(bandit.revision, bandit.model_since):
+        return None
+    with database.read() as connection:
+        is_recounted = summaries.next_recount(connection, bandit.id, stored.revision)
+    return None if is_recounted else stored.lift
 
 
 def renew(database: Database, bandit: StoredBandit) -> Lift:
@@ -48,7 +52,7 @@ def renew(database: Database, bandit: StoredBandit) -> Lift:
         with suppress(Unavailable):
             _load(database, bandit)  # so that one that is unreadable is not lost
             with database.write() as connection:
-                lifts.save(connection, bandit.id, pack(StoredLift(bandit.revision, lift)))
+                lifts.save(connection, bandit.id, pack(StoredLift(bandit.head, lift)))
     return lift
 
 

@@ -8,10 +8,13 @@ import numpy as np
 from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
-from belated.analysis.lift.statistics import Comparison, Estimate, Group, LiftVerdict, compare
+from belated.analysis.intervals import Estimate
+from belated.analysis.lift.statistics import Comparison, Group, LiftVerdict, compare
 from belated.domain.settings import Settings
 from belated.store.reports import lifts
 from belated.store.state.bandits import StoredBandit
+
+_MOST_MISSING = 0.1  # of the control group's decisions
 
 
 class GroupRecord(TypedDict):
@@ -31,6 +34,7 @@ class Lift(TypedDict):
     to_show: float | None
     waiting_decisions: int
     next_counts_at: float | None
+    control_arm_missing: float  # the share of the control group that got a uniform draw instead
     computed_at: float
 
 
@@ -44,13 +48,16 @@ def measure(connection: Connection, bandit: StoredBandit) -> Lift:
     """Scans the log."""
     clock, window = time.time(), bandit.settings.reward_window_seconds
     found, rows = Comparison("no_control_group"), list[lifts.Earning]()
-    waiting, with_subject, first = 0, 0, 0.0
+    waiting, with_subject, first, missing = 0, 0, 0.0, 0.0
     if share := control_share(bandit.settings):
         cutoff = _reported_through(connection, bandit, clock) - window
         rows += lifts.earnings(connection, bandit, cutoff)
         waiting, with_subject, first = lifts.waiting(connection, bandit, cutoff)
+        missing = lifts.share_without_incumbent(connection, bandit)
     served, held_out = ([row for row in rows if bool(row.control) == it] for it in (False, True))
-    if share:
+    if missing > _MOST_MISSING:
+        found = Comparison("control_arm_not_on_offer")
+    elif share:
         decisions = int(sum(row.decisions for row in rows))
         found = compare(_group(served), _group(held_out), decisions, share)
     return {
@@ -64,6 +71,7 @@ def measure(connection: Connection, bandit: StoredBandit) -> Lift:
         "to_show": found.to_show,
         "waiting_decisions": waiting,
         "next_counts_at": first + window if waiting else None,
+        "control_arm_missing": missing,
         "computed_at": clock,
     }
 

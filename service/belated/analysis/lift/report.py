@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from belated.analysis.formatting import duration
+from belated.analysis.formatting import duration, some
+from belated.analysis.intervals import Estimate
 from belated.analysis.lift.measure import Lift
-from belated.analysis.lift.statistics import Estimate
 from belated.store.state.bandits import StoredBandit
 
 _HEADLINES = {
     "no_control_group": "There is no control group, so lift cannot be measured.",
+    "control_arm_not_on_offer": "The control arm is not on offer, so lift cannot be measured.",
     "too_little_data": "There is too little data to compare with the control group.",
     "unclear": "There is no clear difference from the control group so far.",
     "better": "The bandit earns {size} more per {unit} than the control group.",
@@ -37,8 +38,10 @@ def explain(lift: Lift, bandit: StoredBandit) -> LiftReport:
             '{"control": {"share": 0.1, "arm": "what you showed before"}}.',
             "A tenth of subjects then get that arm, or a uniform draw if you name none.",
         ]
+    elif lift["verdict"] == "control_arm_not_on_offer":
+        details = [*_missing_arm(lift, bandit)]
     else:
-        details = [*_figures(lift, bandit), *_outlook(lift, bandit)]
+        details = [*_figures(lift, bandit), *_missing_arm(lift, bandit), *_outlook(lift, bandit)]
     return {**lift, "headline": headline, "details": details}
 
 
@@ -58,6 +61,16 @@ def _figures(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
             yield "There is no percentage, as the control group's mean is not clearly above zero."
 
 
+def _missing_arm(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
+    if (share := lift["control_arm_missing"]) and (control := bandit.settings.control):
+        yield (
+            f"In {_amount(100 * share)}% of the control group's decisions, "
+            f"{some([repr(arm) for arm in control.incumbents])} was not among the arms, "
+            "so they got a uniform draw instead."
+        )
+        yield "Check the spelling of control.arm, or list after it the arms to fall back on."
+
+
 def _outlook(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
     if more := lift["more_units"]:
         size = lift["to_show"]
@@ -75,6 +88,8 @@ def _outlook(lift: Lift, bandit: StoredBandit) -> Iterator[str]:
             f"{waiting} waiting for the reward window ({window}) to close. "
             f"The first counts {when} {_moment(due)}."
         )
+    if bandit.left_out:
+        yield "Decisions in a period that is left out, or up to a window before it, do not count."
     if retention := bandit.settings.retention_seconds:
         yield (
             f"Retention removes decisions after {duration(retention)}, and they no longer count. "

@@ -1,8 +1,4 @@
-"""The difference between two randomised groups, with an interval that may be watched all the time.
-
-The interval is the asymptotic confidence sequence of Waudby-Smith, Arbour, Sinha, Kennedy and
-Ramdas (arXiv:2103.06476): a normal mixture's boundary, in units of the standard error.
-"""
+"""The difference between two randomised groups, with an interval that may be watched at will."""
 
 import math
 from dataclasses import dataclass
@@ -10,14 +6,15 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from typing_extensions import TypedDict
 
+from belated.analysis.intervals import Estimate, sequential_quantile
 from belated.domain.arrays import Array
 
-LiftVerdict = Literal["too_little_data", "unclear", "better", "worse", "no_control_group"]
+LiftVerdict = Literal[
+    "too_little_data", "unclear", "better", "worse", "no_control_group", "control_arm_not_on_offer"
+]
 
-_ALPHA = 0.05
-_MIXTURE = 8.2 / 500  # tightest at 500 informative outcomes, and cautious while they are few
+_TIGHTEST_AT = 500  # informative outcomes, so it is cautious while they are few
 _MIN_UNITS, _MIN_INFORMATIVE = 30, 10  # in the smaller group
 _ROUNDING = 1e-12
 _GROWTHS = np.geomspace(1.1, 100, 100)
@@ -43,11 +40,6 @@ class Group:
         return float((self.values - self.mean) ** 2 @ self.counts / self.size)
 
 
-class Estimate(TypedDict):
-    estimate: float
-    interval: list[float]
-
-
 @dataclass(frozen=True)
 class Comparison:
     verdict: LiftVerdict
@@ -69,7 +61,7 @@ def compare(bandit: Group, control: Group, decisions: int, share: float) -> Comp
     variances = [max(each.variance, both.variance) / each.size for each in (bandit, control)]
     # Totals go on moving when no new subject comes, so their decisions move the boundary too.
     evidence = informative * decisions / both.size
-    errors, error = float(_boundary(evidence)), math.sqrt(sum(variances))
+    errors, error = float(sequential_quantile(evidence, _TIGHTEST_AT)), math.sqrt(sum(variances))
     gain, margin = bandit.mean - control.mean, errors * error
     difference: Estimate = {"estimate": gain, "interval": [gain - margin, gain + margin]}
     percent = _percent(bandit.mean, control.mean, *(errors**2 * each for each in variances))
@@ -77,15 +69,9 @@ def compare(bandit: Group, control: Group, decisions: int, share: float) -> Comp
         return Comparison("better" if gain > 0 else "worse", difference, percent)
 
     sought = max(abs(gain), margin / 4)  # A difference near zero would take for ever.
-    margins = _boundary(evidence * _GROWTHS) * error / np.sqrt(_GROWTHS)
+    margins = sequential_quantile(evidence * _GROWTHS, _TIGHTEST_AT) * error / np.sqrt(_GROWTHS)
     growth = _GROWTHS[np.argmax(margins <= sought)]
     return Comparison("unclear", difference, percent, _roughly(both.size * (growth - 1)), sought)
-
-
-def _boundary(evidence: Array | float) -> Array:
-    """In standard errors. One look, planned in advance, would take 1.96."""
-    mixed = evidence * _MIXTURE
-    return np.sqrt((1 + 1 / mixed) * np.log((1 + mixed) / _ALPHA**2))
 
 
 def _unusual(group: Group) -> int:

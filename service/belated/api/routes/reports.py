@@ -34,8 +34,12 @@ class AllFindings(TypedDict):
 
 @router.get("/bandits/{name}/arms", response_model=arms.ArmReport)
 async def get_arms(request: Request, name: Name) -> Response:
-    """The arms shown most, and what each has earned on the traffic that it was given."""
-    return await _from_summary(request, name, arms.report)
+    """What each arm has earned on its own traffic, and which earns most from the same visitors."""
+    service = service_of(request)
+    bandit = await service.bandits.require(name)
+    return respond(
+        await service.offloader.run_report(lambda: arms.report(service.database, bandit))
+    )
 
 
 @router.get("/bandits/{name}/history", response_model=history.History)

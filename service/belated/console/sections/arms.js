@@ -1,12 +1,13 @@
-// Each arm's traffic and reward.
+// Each arm's traffic and reward, and which is best. The words of the verdict are the service's.
 
 import { linear } from "../axes.js";
 import { el, svg } from "../dom.js";
 import { amountsLike, count, percent, plural } from "../format.js";
 import { Panel } from "../panel.js";
-import { armLabel, bar, empty, note, table } from "../widgets.js";
+import { armLabel, bar, empty, note, strong, table } from "../widgets.js";
 
 const ROWS_AT_FIRST = 10;
+const VERDICTS = { best: "best", leading: "leads", better: "better", worse: "worse", unclear: "unclear" };
 
 export function armsPanel(palette) {
   let showsAll = false;
@@ -14,18 +15,24 @@ export function armsPanel(palette) {
     showsAll = !showsAll;
     panel.redraw();
   };
-  const panel = new Panel(({ arms, other_decisions: others }) => {
+  const panel = new Panel(({ arms, other_decisions: others, comparison }) => {
     if (arms.length === 0) return empty("No arm has been chosen yet.");
-    const shown = showsAll ? arms : arms.slice(0, ROWS_AT_FIRST);
+    const results = new Map(comparison.arms.map((each) => [each.arm, each]));
+    const listed = (row, index) => showsAll || index < ROWS_AT_FIRST || row.arm === comparison.leader;
+    const shown = arms.filter(listed).map((row) => ({ ...row, result: results.get(row.arm) }));
     const toggle = showsAll
       ? "Show fewer"
       : `Show ${plural(arms.length - ROWS_AT_FIRST, "more arm")}`;
     return [
+      el("div", { class: "prose" },
+        el("p", {}, strong(comparison.headline)),
+        comparison.details.map((line) => note(line))),
       el("div", { class: "arms" }, table(columnsFor(shown, palette), shown)),
       arms.length > ROWS_AT_FIRST && el("button", { class: "quiet", onclick }, toggle),
       note(
-        "Rates allow for pending rewards. Each is of the traffic that arm was given, ",
-        "so an arm with a low rate may still be the best for those who see it.",
+        "Reward per decision is of the visitors that each arm was given, so it is no ranking. ",
+        "The difference compares arms on the same visitors at the same times. ",
+        "Its range has 95% confidence, however often you look.",
         others > 0 && ` Arms that are not listed had ${plural(others, "decision")}.`,
       ),
     ];
@@ -34,29 +41,28 @@ export function armsPanel(palette) {
 }
 
 function columnsFor(arms, palette) {
-  const values = arms.flatMap((row) => [row.reward_rate, ...(row.interval ?? [])]);
-  const known = values.filter((value) => value !== null);
-  const format = amountsLike(known);
-  const place = linear(Math.min(...known), Math.max(...known));
+  const ends = arms.flatMap(({ result }) => result?.difference?.interval ?? []);
+  const format = amountsLike(arms.map((row) => row.reward_rate));
+  const formatEnd = amountsLike(ends);
+  const place = linear(Math.min(0, ...ends), Math.max(0, ...ends));
+  const signed = (value) => `${value > 0 ? "+" : ""}${formatEnd(value)}`;
   const range = ({ interval }) =>
-    interval && el("span", { class: "note range" }, interval.map(format).join(" to "));
+    el("span", { class: "note range" }, interval.map(signed).join(" to "));
   return [
     { title: "Arm", kind: "lead", cell: ({ arm }) => armLabel(arm, palette.colourOf(arm)) },
     { title: "Decisions", kind: "number", cell: (row) => count(row.decisions) },
     { title: "Share", kind: "number optional", cell: (row) => percent(row.share) },
     { title: "Rewarded", kind: "number optional", cell: (row) => count(row.rewarded) },
+    { title: "Reward per decision", kind: "number", cell: (row) => format(row.reward_rate) },
     {
-      title: "Reward per decision",
-      kind: "number",
-      cell: (row) => [format(row.reward_rate), el("span", { class: "narrow-only" }, range(row))],
-    },
-    {
-      title: "95% interval",
+      title: "Difference from the leader",
       kind: "interval optional",
-      cell: (row) =>
-        row.interval && el("span", {}, whisker(row, place, palette.colourOf(row.arm)), range(row)),
+      cell: ({ arm, result }) =>
+        result?.difference &&
+        el("span", {}, whisker(result.difference, place, palette.colourOf(arm)), range(result.difference)),
     },
-    { title: "Chance of being best", kind: "number", cell: chance },
+    { title: "Verdict", kind: "number", cell: ({ result }) => VERDICTS[result?.verdict] ?? "cannot tell" },
+    { title: "Chance of being best", kind: "number optional", cell: chance },
   ];
 }
 
@@ -65,12 +71,13 @@ function chance({ chance_of_being_best: share }) {
   return share === null ? percent(null) : bar(Math.min(Math.max(share, 1e-6), 1 - 1e-6));
 }
 
-function whisker({ reward_rate: rate, interval: [low, high] }, place, colour) {
+function whisker({ estimate, interval: [low, high] }, place, colour) {
   const at = (value) => `${place(value)}%`;
   return svg(
     "svg",
     { class: `whisker ${colour}`, "aria-hidden": "true" },
+    svg("line", { class: "rule", x1: at(0), x2: at(0), y1: 0, y2: "100%" }),
     svg("line", { x1: at(low), x2: at(high), y1: "50%", y2: "50%" }),
-    svg("circle", { cx: at(rate), cy: "50%", r: 4 }),
+    svg("circle", { cx: at(estimate), cy: "50%", r: 4 }),
   );
 }

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import orjson
 from sqlalchemy import Connection, func, select
 
 from belated.domain.rewards import Reward, SlotRewards
@@ -9,6 +10,7 @@ from belated.store.db.database import Database
 from belated.store.db.prepared import Prepared
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.log import activations
+from belated.store.reports import summaries
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, is_sound_reward
@@ -83,10 +85,15 @@ class _Recount:
             return  # Another rebuild has begun, perhaps with another window.
         self.read_on(connection)
         before = self._count_rewarded(connection)
+        old = set(summaries.reward_rows_of(connection, locked.id, self._positions))
         activations.activate(connection, self._seen)
         _UPDATE.run_many(connection, self.changes)
         gained = self._count_rewarded(connection) - before
         bandits.advance(connection, [bandits.Growth(locked.id, rows=0, rewarded=gained)])
+        # A summary cannot be counted afresh, as retention may have removed rows. This corrects it.
+        new = set(summaries.reward_rows_of(connection, locked.id, self._positions))
+        detail = orjson.dumps([old - new, new - old], default=list)
+        bandits.append_marker(connection, locked.id, "recount", detail.decode())
 
     def _count_rewarded(self, connection: Connection) -> int:
         counted = select(rewards.c.position).where(OF_ITS_DECISION).filter_by(late=False)

@@ -8,7 +8,7 @@ from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 
 _ROWS_PER_STEP = 500
-_PASSING = marks.c.kind.in_(["sync", "takeover"])  # Other markers are kept, as a record.
+_PASSING = marks.c.kind.in_(["sync", "takeover", "recount"])  # The others are kept, as a record.
 
 
 def expired(connection: Connection, bandit: StoredBandit, clock: float) -> list[int]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards, summaries
+from belated.store.reports.left_out import in_reach, reach_of
 from belated.store.state.bandits import StoredBandit
 
 Earning = Row[*tuple[Any, ...]]
@@ -46,6 +47,16 @@ def waiting(connection: Connection, bandit: StoredBandit, cutoff: float) -> Row[
     later = in_experiment(bandit) & (decisions.c.decided_at > cutoff)
     figures = func.count(), func.count(decisions.c.subject), func.min(decisions.c.decided_at)
     return connection.execute(select(*figures).where(later)).one()
+
+
+def share_without_incumbent(connection: Connection, bandit: StoredBandit) -> float:
+    """Of the control group's decisions: those in which no arm that it names was on offer."""
+    if not (incumbents := bandit.settings.control and bandit.settings.control.incumbents):
+        return 0
+    counts = select(func.count().filter(decisions.c.arm.not_in(incumbents)), func.count())
+    query = counts.where(in_experiment(bandit), decisions.c.control)
+    without, every = connection.execute(query).one()
+    return without / (every or 1)
 
 
 def earnings(connection: Connection, bandit: StoredBandit, cutoff: float) -> Sequence[Earning]:
@@ -83,6 +94,7 @@ def in_experiment(bandit: StoredBandit) -> ColumnElement[bool]:
         & (decisions.c.control_share > 0)
         & (decisions.c.imported_at.is_(None) | decisions.c.keeps_lift)
         & _is_number(decisions.c.decided_at)
+        & ~in_reach(reach_of(bandit))
     )
 
 

@@ -14,6 +14,7 @@ from belated.domain.arms import offered
 from belated.domain.decisions import is_complete_distribution
 from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward
 from belated.store.db.tables import ARM_SETTINGS, decisions, marks, rewards
+from belated.store.reports.left_out import reach_of
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, full_arms, is_sound_decision, shown
 
@@ -52,15 +53,15 @@ def read(
         return excerpt
 
     first, last = positions[-1], positions[0]
-    paid = _rewards(connection, bandit.id, first, last)
+    paid = rewards_of(connection, bandit.id, first, last)
     rows = usable.with_only_columns(decisions, ARM_SETTINGS).where(
         decisions.c.position.between(first, last)
     )
-    has_imports = False
+    has_imports, reach = False, reach_of(bandit, window)
     for row in connection.execute(rows.order_by("position").execution_options(yield_per=128)):
         has_imports |= row.imported_at is not None
         slate = _slate(row, paid)
-        is_left_out = any(start - window <= row.decided_at < end for start, end in bandit.left_out)
+        is_left_out = any(start <= row.decided_at < end for start, end in reach)
         if is_left_out or not slate:
             excerpt.unusable += 1
         else:
@@ -93,7 +94,7 @@ def _first_time(bandit: StoredBandit) -> Select[Any]:
     return times.order_by(decisions.c.position).limit(1)
 
 
-def _rewards(connection: Connection, bandit_id: int, first: int, last: int) -> _Rewards:
+def rewards_of(connection: Connection, bandit_id: int, first: int, last: int) -> _Rewards:
     query = (
         select(*rewards.c["decision_position", "slot", *LoggedReward._fields])
         .filter_by(bandit_id=bandit_id)

@@ -20,7 +20,16 @@ from belated.store.db.sqlite import is_intact
 from belated.store.db.tables import bandits, leases, marks, summaries
 
 MarkerKind = Literal[
-    "settings", "sync", "takeover", "pause", "resume", "rollback", "rebuild", "complete", "erase"
+    "settings",
+    "sync",
+    "takeover",
+    "pause",
+    "resume",
+    "rollback",
+    "rebuild",
+    "complete",
+    "erase",
+    "recount",
 ]
 
 

@@ -49,11 +49,21 @@ def upgrade_learner(version: int, state: Any, tensors: Tensors) -> None:
 
 
 def upgrade_summary(version: int, summary: Any, tensors: Tensors) -> None:
-    """It has not changed since version 1."""
+    if version < 2:
+        summary.update(left_out=[], recounted=summary["position"])
+        # Slots and decisions were one count, and so were their rewards.
+        counts = tensors[name := summary["timeline"]["counts"]]
+        tensors[name] = np.hstack([counts[:, :5], counts[:, [0, 2]], counts[:, 5:]]).copy("C")
+        # Whose the delays were is not known, so they go to the column of all other arms.
+        delays = np.zeros((len(tensors[summary["delays"]]), len(summary["arms"])))
+        delays[:, 0] = tensors[summary["delays"]]
+        name = summary["by_arm"]
+        tensors[name] = np.vstack([tensors[name], counts[:, 5:].sum(axis=0), delays]).copy("C")
 
 
 def upgrade_lift(version: int, stored: Any, tensors: Tensors) -> None:
-    """It has not changed since version 1."""
+    if version < 2:
+        stored["lift"]["control_arm_missing"] = 0.0
 
 
 _UPGRADES = {
