@@ -9,6 +9,7 @@ from belated_sim.problems import Json
 from belated_sim.simulation import Simulation
 from belated_sim.trials import Trial
 from benchmarks.baselines import LinUcb, VowpalWabbit
+from benchmarks.batched import BatchAgent, BatchedSimulation
 from benchmarks.windows import FixedWindow
 
 BELATED, VW, LINUCB = "belated", "Vowpal Wabbit", "LinUCB"
@@ -29,7 +30,10 @@ _BASELINES: dict[str, list[Json]] = {
     ],
     LINUCB: [
         {"alpha": alpha, "ridge": ridge}
-        for alpha, ridge in itertools.product([0.1, 0.3, 1], [1, 30, 300, 3000])
+        for alpha, ridge in [
+            *itertools.product([0.1, 0.3, 1], [1, 30, 300, 3000]),
+            *[(0.03, 1), (0.1, 0.01), (0.1, 0.1), (0.3, 0.1)],  # for rewards with little noise
+        ]
     ],
 }
 _WINDOWS = [0.25, 1, 4]  # in mean delays
@@ -46,7 +50,8 @@ class ComparisonTrial(Trial):
         agent: Agent
         if name == BELATED:
             joined = {"missing_reward": None} if window else {}
-            agent = InProcessAgent(self.sim.settings("auto", self.seed) | joined)
+            kind = BatchAgent if isinstance(self.sim, BatchedSimulation) else InProcessAgent
+            agent = kind(self.sim.settings("auto", self.seed) | joined)
         else:
             baseline = VowpalWabbit if name == VW else LinUcb
             agent = baseline(self.sim.problem, self.seed, **settings)

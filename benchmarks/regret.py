@@ -1,11 +1,13 @@
 """belated, untuned, beside Vowpal Wabbit and LinUCB at their best; and exposure beside windows."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Annotated
 
+import numpy as np
 import typer
 from matplotlib.figure import Figure
 from rich.box import MARKDOWN
@@ -17,10 +19,17 @@ from belated_sim.cli import common
 from belated_sim.files import Sources
 from belated_sim.presets import SCENARIOS, preset
 from belated_sim.problems import Json
-from belated_sim.simulation import RegretCurves, Simulation
+from belated_sim.simulation import Floats, RegretCurves, Simulation
 from benchmarks.comparison import BELATED, LINUCB, VW, ComparisonTrial, settings_to_try, windows
+from benchmarks.synthetic import HELD_OUT, TUNING
 
-_PROBLEMS = ["mnist", "mushroom", *SCENARIOS]
+Seeds = Annotated[int, typer.Option(min=1, max=1000)]
+Jobs = Annotated[int | None, typer.Option(min=1, help="By default, one a core.")]
+Cache = Annotated[Path, typer.Option(help="The folder that keeps the baselines' results.")]
+CACHE = common.RESULTS / "baselines"
+
+_GROUPS = {"simulator": ["mnist", "mushroom", *SCENARIOS], "tuning": TUNING, "held-out": HELD_OUT}
+_SYNTHETIC = TUNING | HELD_OUT
 _FINALISTS = 3  # A baseline's best settings on the first seed go on to all the seeds.
 
 
@@ -31,11 +40,15 @@ class Result:
 
     @property
     def regret(self) -> float:
-        return float(self.curves.regret[:, -1].mean())
+        return float(self.by_seed.mean())
+
+    @property
+    def by_seed(self) -> Floats:
+        return self.curves.regret[:, -1]
 
     def __str__(self) -> str:
-        finals = self.curves.regret[:, -1]
-        return f"{self.regret:,.0f} ± {finals.std(ddof=1):,.0f}"
+        margin = f" ± {spread(self.by_seed):,.0f}" if len(self.by_seed) > 1 else ""
+        return f"{self.regret:,.0f}{margin}"
 
     def settings(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.policy.items() if key != "name")
@@ -43,7 +56,9 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
-    folder: Path
+    """The baselines' results are kept in `cache`. belated is played afresh, as its code changes."""
+
+    cache: Path
     seeds: int
     jobs: int | None
 
@@ -53,8 +68,10 @@ class Comparison:
         ]
         entries = [entry for each in series for entry in each]
         label = f"{sim.problem.name}, {policies[0]['name']}"
-        common.show_progress(trials.run_all(entries, self.folder, self.jobs), len(entries), label)
-        return [Result(each[0].policy, trials.load(each, self.folder)) for each in series]
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) if policies[0]["name"] == BELATED else self.cache
+            common.show_progress(trials.run_all(entries, folder, self.jobs), len(entries), label)
+            return [Result(each[0].policy, trials.load(each, folder)) for each in series]
 
     def best(self, sim: Simulation, policies: Sequence[Json]) -> Result:
         if len(policies) > _FINALISTS:
@@ -67,18 +84,28 @@ class Comparison:
         return [self.best(sim, policies) for policies in fields]
 
 
+def spread(by_seed: Floats) -> Floats:
+    """The standard deviation over the seeds, or zero if there is one."""
+    return np.asarray(by_seed.std(axis=0, ddof=min(len(by_seed) - 1, 1)))
+
+
 def main(
-    problems: Annotated[list[str] | None, typer.Argument(help="By default, six.")] = None,
-    seeds: Annotated[int, typer.Option(min=2, max=1000)] = 3,
-    jobs: Annotated[int | None, typer.Option(min=1, help="By default, one a core.")] = None,
+    problems: Annotated[
+        list[str] | None, typer.Argument(help=f"Problems, or the groups {', '.join(_GROUPS)}.")
+    ] = None,
+    seeds: Seeds = 3,
+    jobs: Jobs = None,
+    cache: Cache = CACHE,
     data_dir: common.DataDir = None,
     offline: common.Offline = False,
     output: common.Output = common.RESULTS,
 ) -> None:
-    """Compare regret. Finished runs are kept, so the same command resumes after a stop."""
+    """Compare regret. The baselines' runs are kept, so a second run plays only belated."""
     with plain_errors():
-        sources, comparison = Sources(data_dir, offline), Comparison(output / "trials", seeds, jobs)
-        simulations = [preset(name, sources, common.notify) for name in problems or _PROBLEMS]
+        sources, comparison = Sources(data_dir, offline), Comparison(cache, seeds, jobs)
+        names = [name for each in problems or ["simulator"] for name in _GROUPS.get(each, [each])]
+        simulations = [_SYNTHETIC.get(n) or preset(n, sources, common.notify) for n in names]
+        output.mkdir(parents=True, exist_ok=True)
         results = {sim.problem.name: comparison.compare(sim) for sim in simulations}
         common.out.print(_regrets(results), _settings(results))
         if (slow := SCENARIOS["conversions"]) in simulations:
@@ -90,10 +117,12 @@ def main(
 
 
 def _regrets(results: dict[str, list[Result]]) -> Table:
-    table, ratios = Table("Problem", BELATED, VW, LINUCB, "Ratio", box=MARKDOWN), []
+    table, ratios = Table("Problem", BELATED, VW, LINUCB, "Ratio", "By seed", box=MARKDOWN), []
     for name, (ours, *baselines) in results.items():
-        ratios.append(ours.regret / min(baseline.regret for baseline in baselines))
-        table.add_row(name, *map(str, [ours, *baselines]), f"{ratios[-1]:.2f}")
+        best = min(baselines, key=lambda baseline: baseline.regret)
+        ratios.append(ours.regret / best.regret)
+        by_seed = " ".join(f"{ratio:.2f}" for ratio in ours.by_seed / best.by_seed)
+        table.add_row(name, *map(str, [ours, *baselines]), f"{ratios[-1]:.2f}", by_seed)
     table.add_row("Geometric mean", "", "", "", f"{geometric_mean(ratios):.2f}")
     return table
 
@@ -120,7 +149,7 @@ def _plot(results: dict[str, list[Result]], path: Path) -> None:
         axes = figure.add_subplot(rows, columns, place, title=name)
         for each in contenders:
             regret, label = each.curves.regret, f"{each.policy['name']}: {each.regret:,.0f}"
-            report.draw_band(axes, each.curves.rounds, regret.mean(0), regret.std(0, ddof=1), label)
+            report.draw_band(axes, each.curves.rounds, regret.mean(0), spread(regret), label)
         axes.set(xlim=(0, None), ylim=(0, None))
         axes.locator_params(nbins=5)
         report.style_axes(axes)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from belated_sim.agents import Agent
 from belated_sim.delays import Delay, DelayQueue
-from belated_sim.problems import Json, Problem
+from belated_sim.problems import Json, Problem, Round
 
 Floats = NDArray[np.float64]
 
@@ -44,23 +45,30 @@ class Simulation:
         problem_rng, delay_rng = np.random.default_rng(seed).spawn(2)
         pending = DelayQueue[Json]()
         for now, round_ in zip(range(self.rounds), self.problem.rounds(problem_rng), strict=False):
-            request = {"context": round_.context, "arms": round_.arms, "top": 1, **self._at(now)}
-            answer = agent.decide(request)
-
-            arm = answer["arm"]
-            delay, reward = self.delay.draw(delay_rng, now, self.rounds), round_.rewards[arm]
-            if delay is not None and (reward or not self.successes_only):
-                due = now + math.ceil(delay * round_.delay_factors.get(arm, 1))
-                report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
-                pending.put(due, report)
-
+            answer = agent.decide(self._request(round_, now))
+            step = self._play(round_, now, answer, pending, delay_rng)
             if self.live:
                 agent.reward(pending.pop_due(now))
             elif (now + 1) % self.sync_every == 0:
                 agent.reward(pending.pop_due(now))
                 agent.sync()
-            best = max(round_.means.values())
-            yield Step(best - round_.means[arm], best)
+            yield step
+
+    def _request(self, round_: Round, now: int) -> Json:
+        return {"context": round_.context, "arms": round_.arms, "top": 1, **self._at(now)}
+
+    def _play(
+        self, round_: Round, now: int, answer: Json, pending: DelayQueue[Json], rng: Generator
+    ) -> Step:
+        """Queues the reward of the arm that was chosen."""
+        arm = answer["arm"]
+        delay, reward = self.delay.draw(rng, now, self.rounds), round_.rewards[arm]
+        if delay is not None and (reward or not self.successes_only):
+            due = now + math.ceil(delay * round_.delay_factors.get(arm, 1))
+            report = {"decision_id": answer["decision_id"], "reward": reward, **self._at(due)}
+            pending.put(due, report)
+        best = max(round_.means.values())
+        return Step(best - round_.means[arm], best)
 
     def _at(self, round_number: int) -> Json:
         return {} if self.live else {"timestamp": START + round_number}
