@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import update
@@ -8,10 +9,11 @@ from belated.domain.errors import Damaged
 from belated.domain.events import Decided, Rewarded
 from belated.domain.settings import Settings
 from belated.store.db import tables
-from belated.store.log import decisions, events, retention
+from belated.store.log import activations, decisions, events, retention
 from belated.store.log.decisions import Outdated
 from belated.store.reports import summaries
 from belated.store.state import bandits, deletion, leases
+from belated.store.state.operations import Rebuild, rebuild
 from tests.store.helpers import count, current, decide, new_bandit, new_lease, proposal, reward
 
 
@@ -86,11 +88,11 @@ def test_retention_removes_only_what_is_old_and_checkpointed(database):
     now = time.time()
     bandit = new_bandit(database, reward_window_seconds=1000, retention_seconds=1000)
     ages = {"from the future": -9999, "old": 1001, "young": 999, "unsaved": 5000}
-    decide(database, *(proposal(bandit, name, now - age) for name, age in ages.items()))
-    for name in ages:
+    for name, age in ages.items():
+        decide(database, proposal(bandit, name, now - age))
         reward(database, name, 1)
     lease = new_lease(database, bandit)
-    database.transact(lambda db: leases.hold(db, lease, saved_position=4))
+    database.transact(lambda db: leases.hold(db, lease, saved_position=7))
     database.transact(lambda db: summaries.save(db, bandit.id, 9, b""))
 
     with database.write() as connection:
@@ -98,6 +100,34 @@ def test_retention_removes_only_what_is_old_and_checkpointed(database):
         assert not retention.remove_a_step(connection, bandit.id, now)
         assert [name for name in ages if not decisions.find(connection, name)] == ["old"]
     assert count(database, tables.rewards) == 3
+
+
+@pytest.mark.parametrize("behind", ["checkpoint", "summary"])
+@pytest.mark.parametrize("row", ["reward", "activation", "rebuild"])
+def test_retention_waits_until_all_of_a_decision_has_been_read(database, row, behind):
+    """As when the learner has been down, and rewards came at the end of their window."""
+    now = time.time()
+    bandit = new_bandit(database, reward_window_seconds=1000, retention_seconds=1000)
+    new = proposal(bandit, "d", now - 900)
+    new.decision = replace(new.decision, deferred=row == "activation")
+    decide(database, new)
+    before = current(database).head
+    {
+        "reward": lambda: reward(database, "d", 1),
+        "activation": lambda: database.transact(lambda db: activations.activate(db, [("d", now)])),
+        "rebuild": lambda: database.transact(lambda db: rebuild(db, "b", Rebuild())),
+    }[row]()
+
+    def removes(checkpoint, summary):
+        with database.write() as connection:
+            connection.execute(update(tables.leases).values(saved_position=checkpoint))
+            connection.execute(update(tables.summaries).values(position=summary))
+            return retention.remove_a_step(connection, bandit.id, now + 200)
+
+    read = {"checkpoint": before + 1, "summary": before + 1}
+    if (row, behind) != ("rebuild", "summary"):  # A summary is not rebuilt.
+        assert not removes(**read | {behind: before})
+    assert removes(**read)
 
 
 def test_a_deleted_bandits_decisions_are_gone_even_before_they_are_purged(database):

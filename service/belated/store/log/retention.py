@@ -1,8 +1,16 @@
 """Removes decisions that are older than a bandit's `retention_seconds`, a few at a time."""
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
-from belated.store.db.tables import decisions, leases, marks, summaries
+from belated.store.db.tables import (
+    ACTIVATES_IT,
+    OF_ITS_DECISION,
+    decisions,
+    leases,
+    marks,
+    rewards,
+    summaries,
+)
 from belated.store.log import removal
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
@@ -12,7 +20,7 @@ _PASSING = marks.c.kind.in_(["sync", "takeover", "recount"])  # The others are k
 
 
 def expired(connection: Connection, bandit: StoredBandit, clock: float) -> list[int]:
-    """The first positions that may go. Each is in a checkpoint and a summary."""
+    """The first positions that may go. Each is in a checkpoint and a summary, with its rewards."""
     if bandit.settings.retention_seconds is None:
         return []
     its_decisions = select(*decisions.c["position", "decided_at"]).filter_by(bandit_id=bandit.id)
@@ -21,7 +29,15 @@ def expired(connection: Connection, bandit: StoredBandit, clock: float) -> list[
         clock = next((row.decided_at for row in last), 0)
     saved = select(leases.c.saved_position).filter_by(bandit_id=bandit.id).scalar_subquery()
     counted = select(summaries.c.position).filter_by(bandit_id=bandit.id).scalar_subquery()
+
+    def is_unread(log: Table) -> ColumnElement[bool]:
+        return (log.c.position > saved) | (log.c.position > counted)
+
     some = its_decisions.where(decisions.c.position <= saved, decisions.c.position <= counted)
+    for log, of_it in ((rewards, OF_ITS_DECISION), (marks, ACTIVATES_IT)):
+        some = some.where(~select(log.c.position).where(of_it, is_unread(log)).exists())
+    if not bandit.paused:  # A rebuild that has read a decision must still find its rewards.
+        some = some.where(saved >= bandit.model_since)
     some, time = some.limit(_ROWS_PER_STEP), decisions.c.decided_at
     cutoff = clock - bandit.settings.retention_seconds
     # Rows from a clock that ran ahead would otherwise block the way until their time came.
