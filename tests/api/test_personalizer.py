@@ -9,8 +9,9 @@ from azure.core.credentials import AzureKeyCredential
 from azure.core.exceptions import HttpResponseError
 from msrest.authentication import CognitiveServicesCredentials
 
+from belated.api.personalizer.events import Events
 from belated.config import read_config
-from belated.domain.errors import InvalidInput
+from belated.domain.errors import InvalidInput, Unavailable
 from tests.service import InProcessService
 
 BANDITS = ("news", "shop", "single", "slots")
@@ -264,7 +265,25 @@ def test_rewards_that_come_before_their_event_count_once_it_is_ranked(server, na
     assert logged(server, "news", name)["reward"] == 0.9
 
 
-def test_so_do_activations_and_the_rewards_of_slots(server, name):
+def test_an_early_reward_outlasts_a_rank_that_has_chosen_only_some_slots(server, name, monkeypatch):
+    client, decide = preview(server), Events._decide
+    event = {"actions": ACTIONS, "eventId": name, "slots": SLOTS}
+
+    async def fail_at_the_second(events, request, size):
+        if request.decision_id.endswith("side"):
+            raise Unavailable("The log is unavailable")
+        return await decide(events, request, size)
+
+    client.reward_multi_slot(name, {"reward": [{"slotId": "hero", "value": 0.2}]})
+    with monkeypatch.context() as outage:
+        outage.setattr(Events, "_decide", fail_at_the_second)
+        assert post(server, "/v1.1-preview.3/multislot/rank", event).status_code == 503
+    client.reward_multi_slot(name, {"reward": [{"slotId": "side", "value": 0.7}]})
+    client.rank_multi_slot(event)
+    assert [logged(server, "news", name, it)["reward"] for it in ("hero", "side")] == [0.2, 0.7]
+
+
+def test_early_activations_and_rewards_of_slots_count_too(server, name):
     client, event = preview(server), {"actions": ACTIONS, "deferActivation": True}
     client.activate(name)
     client.rank(event | {"eventId": name})

@@ -77,14 +77,17 @@ class Events:
             event = self._id(event_id)
             await self._service.database.writing(lambda db: early_reports.add(db, event, early))
             # The event may have been ranked meanwhile, and have found nothing kept.
-            await self._apply_early_reports(event_id, is_multi_slot)
+            # It may also have only some of its slots so far, and the others will need them.
+            await self._apply_early_reports(event_id, is_multi_slot, keep=is_multi_slot)
 
-    async def _apply_early_reports(self, event_id: str, is_multi_slot: bool) -> None:
+    async def _apply_early_reports(
+        self, event_id: str, is_multi_slot: bool, keep: bool = False
+    ) -> None:
         event, database = self._id(event_id), self._service.database
         kept = await database.reading(lambda db: early_reports.of_event(db, event))
         # The latest value of each counts, so they are applied as one.
         rewards = list(dict(chain.from_iterable(kept.values())).items())
-        if kept and await self._apply(event_id, rewards, is_multi_slot) != rewards:
+        if kept and await self._apply(event_id, rewards, is_multi_slot) != rewards and not keep:
             await database.writing(lambda db: early_reports.remove(db, event, max(kept)))
 
     async def _apply(self, event_id: str, rewards: Rewards, is_multi_slot: bool) -> Rewards | None:
