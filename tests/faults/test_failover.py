@@ -1,8 +1,12 @@
 """Connections to PostgreSQL die silently, or lead to a server that can no longer write."""
 
+import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
@@ -10,12 +14,16 @@ from sqlalchemy import text
 
 from belated.config import Config
 from belated.domain.errors import Unavailable
+from belated.snapshots.archive import unpack
 from belated.store.db.database import connect
+from belated.store.state import bandits, checkpoints
+from belated.worker.bandit_learner import LearnerState
 from belated_client import ApiError
 from belated_sim.servers import free_port, wait_for
 from benchmarks.cluster import postgres_cluster
 from benchmarks.network import read_only
 from benchmarks.proxy import Proxy
+from benchmarks.servers import Postgres, process_tree, suspended
 from tests.faults.audit import under_load
 from tests.service import InProcessService
 
@@ -26,6 +34,12 @@ CHECK_SECONDS = 0.1
 def proxy(postgres):
     with Proxy(postgres.port) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def own_postgres(servers_are_installed):
+    with TemporaryDirectory() as folder, Postgres(Path(folder), fsync=False) as server:
+        yield server
 
 
 def serving(folder, url, **settings):
@@ -95,6 +109,35 @@ def test_writes_and_learning_resume_after_a_read_only_spell(tmp_path, postgres_u
             assert service.stats("b")["decisions"] == 6
         wait_for(lambda: learns(service), 30)
         assert readiness(service) == 200
+
+
+@pytest.mark.parametrize("count", [2, 40], ids=["fewer rows than were lost", "more"])
+def test_what_follows_a_failover_is_learned_though_the_replica_was_behind(
+    tmp_path, own_postgres, count
+):
+    server, url = own_postgres, own_postgres.new_database()
+    data, replica = server.folder / "data", server.folder / "replica"
+
+    with serving(tmp_path, url, checkpoint_seconds=600) as service:
+        service.put("b", policy="lin-ucb", missing_reward=None)
+        service.train("b", {"a": -1}, count=5, arms=["a"])
+        service.sync("b")
+        with suspended(*process_tree(server)):
+            subprocess.run(["cp", "-a", data, replica], check=True)
+        service.train("b", {"a": -1}, count=20, arms=["a"])
+        service.sync("b")
+        server.stop()
+        shutil.rmtree(data)
+        replica.rename(data)
+        server.start()
+        wait_for(lambda: readiness(service) == 200)
+        service.train("b", {"c": 7}, count=count, arms=["c"])
+        service.sync("b")
+    with closing(connect(tmp_path, url)) as database, database.read() as connection:
+        newest, *_ = checkpoints.newest_first(connection, bandits.get(connection, "b").id)
+        state = unpack(LearnerState, checkpoints.load(connection, newest, "learner"))
+    _, rewards, _ = state.learner.trained
+    assert sorted(rewards) == [-1] * 5 + [7] * count
 
 
 def test_of_several_hosts_it_takes_one_that_answers(tmp_path, postgres, postgres_url, proxy):

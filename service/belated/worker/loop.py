@@ -70,7 +70,7 @@ class Worker:
         behind = False
         for bandit_id, head in heads.items():
             learner = self._loaded.get(bandit_id)
-            if learner is None or learner.position < head:
+            if learner is None or learner.position != head:
                 # A sync is waiting for each that was notified.
                 for each in dict.fromkeys([*self._notified(), bandit_id]):
                     behind |= self._take_turn(each)
@@ -103,7 +103,9 @@ class Worker:
             if bandit.erased_at > max(bandit.progress.position, bandit.progress.model_version):
                 BanditLearner.erase_while_paused(self._context, bandit_id, self._membership.id)
             return False
-        if learner is None or learner.model_since != bandit.model_since:
+        # After a failover, the log can end before what has been read of it.
+        is_ahead = learner and learner.position > bandit.head
+        if learner is None or is_ahead or learner.model_since != bandit.model_since:
             learner = BanditLearner.take_over(self._context, bandit_id, self._membership.id)
             if learner is None:
                 return False

@@ -1,26 +1,30 @@
 """One learner at a time owns a bandit. Everything that it writes names its fence.
 
-A learner that was stopped, and has lost the bandit meanwhile, is refused at its next write.
+A learner that was stopped, and has lost the bandit meanwhile, is refused at its next write. So is
+one whose PostgreSQL server has changed: a replica may lack rows that it has read, and gives their
+positions to new ones.
 """
 
 import time
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, and_, case, delete, insert, select, update
+from sqlalchemy import Connection, and_, case, delete, func, insert, null, select, update
 
 from belated.store.db.tables import bandits, fallback_snapshots, learners, leases
 from belated.store.state.bandits import Progress
 
 
 class LeaseLost(Exception):
-    """The bandit has another learner now, or was paused or deleted."""
+    """The bandit has another learner or server now, or was paused or deleted."""
 
 
 @dataclass(frozen=True)
 class Lease:
     bandit_id: int
     fence: int
+    server_started_at: datetime | None = None
 
 
 @dataclass
@@ -52,13 +56,14 @@ def acquire(connection: Connection, bandit_id: int, learner_id: int) -> Lease | 
     others = select(learners.c.id).where(learners.c.id != learner_id)
     is_free = leases.c.learner_id.is_(None) | leases.c.learner_id.not_in(others)
     is_member = select(learners.c.id).where(learners.c.id == learner_id).exists()
-    fence = connection.scalar(
+    server = func.pg_postmaster_start_time() if connection.dialect.name == "postgresql" else null()
+    row = connection.execute(
         update(leases)
         .where(leases.c.bandit_id == bandit_id, is_free, is_member)
         .values(learner_id=learner_id, fence=leases.c.fence + 1)
-        .returning(leases.c.fence)
-    )
-    return None if fence is None else Lease(bandit_id, fence)
+        .returning(leases.c.fence, server)
+    ).first()
+    return Lease(bandit_id, *row) if row else None
 
 
 def held_by(connection: Connection, learner_id: int) -> list[Lease]:
@@ -69,6 +74,8 @@ def held_by(connection: Connection, learner_id: int) -> list[Lease]:
 def hold(connection: Connection, lease: Lease, **columns: Any) -> None:
     """Keeps the lease from changing hands until the commit, or raises `LeaseLost`."""
     this = update(leases).filter_by(bandit_id=lease.bandit_id, fence=lease.fence)
+    if lease.server_started_at:
+        this = this.where(func.pg_postmaster_start_time() == lease.server_started_at)
     if not connection.execute(this.values({"fence": lease.fence} | columns)).rowcount:
         raise LeaseLost
 
