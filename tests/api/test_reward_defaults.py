@@ -134,6 +134,21 @@ def test_a_batch_that_is_refused_logs_nothing_and_creates_nothing(shop, name):
     assert shop.client.get(f"/bandits/{name}-new").status_code == 404
 
 
-def test_stickiness_that_outlasts_the_window_is_pointed_out(shop, name):
-    assert shop.put(name, sticky_seconds=DAY)["warnings"] == []
-    assert "Widen the window" in shop.put(name, sticky_seconds=30 * DAY)["warnings"][0]
+def test_a_subject_who_keeps_a_decision_for_weeks_can_still_reward_it(shop, name):
+    shop.put(name, replay=True, sticky_seconds=30 * DAY)
+    first, again = (shop.decide(name, subject=name, timestamp=day * DAY) for day in (0, 29))
+    assert again == first
+    assert credit(shop, name, timestamp=33 * DAY) == ("recorded", first["decision_id"])
+
+
+def test_stickiness_widens_only_a_window_that_nobody_chose(service, name):
+    def days(bandit):
+        return bandit["settings"]["reward_window_seconds"] / DAY
+
+    assert days(service.put(name, sticky_seconds=DAY)) == 7
+    for sticky, expected in [(10, 20), (30, 60), (1, 60)]:
+        assert days(service.api.patch_bandit(name, sticky_seconds=sticky * DAY)) == expected
+    assert days(service.put(name, sticky_seconds=30 * DAY, retention_seconds=40 * DAY)) == 40
+    service.put(name, reward_window_seconds=DAY)
+    chosen = service.api.patch_bandit(name, sticky_seconds=30 * DAY)
+    assert (days(chosen), "Widen the window" in chosen["warnings"][0]) == (1, True)

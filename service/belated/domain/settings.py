@@ -1,6 +1,6 @@
 """A bandit's settings."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,7 @@ from belated.domain.validation import Input
 
 _MODEL_SETTINGS = {"policy", "missing_reward", "reward_window_seconds", "seed", "replay"}
 CLOCK_TOLERANCE_SECONDS = 300
+_WEEK, _MAX_SECONDS = 604_800, 1e11
 
 
 class Control(Input):
@@ -33,13 +34,13 @@ class Settings(Input):
     """A policy's name, or an object with its name and parameters."""
     missing_reward: RewardValue | None = 0
     """What silence is worth. With null it means nothing, and only rewards that arrive teach."""
-    reward_window_seconds: Annotated[float, Field(gt=0, le=1e11)] = 604_800
-    """How long after its decision a reward still counts."""
+    reward_window_seconds: Annotated[float, Field(gt=0, le=_MAX_SECONDS)] = _WEEK
+    """How long after its decision a reward still counts. The default grows with stickiness."""
     arms: Arms | None = None
     """The arms for requests that name none."""
     min_exploration: Annotated[float, Field(ge=0, le=1)] = 0
     """A share of probability that is spread evenly over the arms."""
-    sticky_seconds: Annotated[float, Field(ge=0, le=1e11)] | None = None
+    sticky_seconds: Annotated[float, Field(ge=0, le=_MAX_SECONDS)] | None = None
     """A subject gets the same decision again for this long, while its arm is on offer."""
     control: Control | None = None
     """A group that is kept from the bandit's choices, so that lift can be measured."""
@@ -47,8 +48,16 @@ class Settings(Input):
     """Fixes the draws and the initial weights. If left out, one is chosen and then kept."""
     replay: bool = False
     """For simulation: requests carry their own time, and the model moves only at a sync."""
-    retention_seconds: Annotated[float, Field(gt=0, le=1e11)] | None = None
+    retention_seconds: Annotated[float, Field(gt=0, le=_MAX_SECONDS)] | None = None
     """How long a decision and its rewards stay in the log. With null, for ever."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _outlast_stickiness(cls, data: Any) -> Any:
+        """Or a subject would go on seeing a decision that can no longer be rewarded."""
+        if isinstance(data, dict) and "reward_window_seconds" not in data:
+            return data | {"reward_window_seconds": _default_window(data)}
+        return data
 
     @model_validator(mode="after")
     def _check_preset(self) -> Self:
@@ -79,6 +88,16 @@ class Settings(Input):
                 "decision that can no longer be rewarded. Widen the window"
             )
         return found
+
+    def merged(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Not yet validated. Inside `control` too, only the fields that are named change."""
+        fields = self.model_dump()
+        if isinstance(control := changes.get("control"), dict):
+            changes = changes | {"control": (fields["control"] or {}) | control}
+        if "sticky_seconds" in changes and self.reward_window_seconds == _default_window(fields):
+            wanted = _default_window(fields | changes)
+            fields["reward_window_seconds"] = max(self.reward_window_seconds, wanted)
+        return fields | changes
 
     def seeded(self, seed: int | None) -> "Settings":
         """These settings, with `seed` if they have none of their own."""
@@ -116,3 +135,10 @@ class Settings(Input):
                 "to say when a reward happened, send occurred_at"
             )
         return clock if timestamp is None else timestamp
+
+
+def _default_window(fields: dict[str, Any]) -> float:
+    sticky, longest = fields.get("sticky_seconds"), fields.get("retention_seconds") or _MAX_SECONDS
+    if isinstance(sticky, int | float) and isinstance(longest, int | float):
+        return max(_WEEK, min(2 * sticky, longest))
+    return _WEEK

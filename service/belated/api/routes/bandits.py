@@ -102,7 +102,8 @@ async def patch_bandit(request: Request, name: Name) -> Response:
     changes = await read_json(request)
 
     def amended(old: StoredBandit) -> Settings:
-        return _settings(service, _merged(old.settings.model_dump(), changes))
+        body = old.settings.merged(changes) if isinstance(changes, dict) else changes
+        return _settings(service, body)
 
     # Long lists of arms are slow to check, so that is done before the lock unless it must be again.
     expected = await service.bandits.require(name)
@@ -144,15 +145,6 @@ async def delete_bandit(request: Request, name: Name) -> None:
     bandit_id = await service.database.writing(retire)
     await service.models.remove(bandit_id)
     await asyncio.to_thread(deletion.purge, service.database, bandit_id)
-
-
-def _merged(settings: dict[str, Any], changes: Any) -> Any:
-    """Inside `control` too, only the fields that are named change."""
-    if not isinstance(changes, dict):
-        return changes
-    if isinstance(control := changes.get("control"), dict):
-        changes = changes | {"control": (settings["control"] or {}) | control}
-    return settings | changes
 
 
 def _settings(service: Service, body: Any) -> Settings:

@@ -128,7 +128,7 @@ def retain(
     with _transaction(name, data_dir, database_url) as connection:
         bandit = bandits.get_locked(connection, name)
         change = {"retention_seconds": None if days is None else days * _DAY}
-        bandits.change(connection, bandit, parse(Settings, bandit.settings.model_dump() | change))
+        bandits.change(connection, bandit, parse(Settings, bandit.settings.merged(change)))
     typer.echo("Nothing is removed." if forever else f"Decisions are removed after {days:g} days.")
 
 

@@ -36,7 +36,7 @@ class TargetBandit:
         self.id = found.id if found else None
         base = found.settings if found else self._exported or Settings()
         try:
-            self.settings = parse(Settings, base.model_dump() | changes, limits)
+            self.settings = parse(Settings, base.merged(changes), limits)
         except InvalidInput as error:
             raise InvalidInput(f"--settings: {error}") from None
         RequestValidator(limits).read_arms(self.settings.arms)
