@@ -131,3 +131,11 @@ def test_import_and_evaluation_use_the_same_rows(store, file):
     assert values["always call"]["value"] == pytest.approx(0.5, abs=0.01)
     assert values["always letter"]["value"] == pytest.approx(0.2, abs=0.01)
     assert "The 75 rewards with no time were known at once." in answer["assumptions"]
+
+
+def test_pythons_nan_is_missing_in_json_lines_as_in_csv(read):
+    nan = float("nan")
+    line = {"deal": 'a "NaN', "won": nan, "age": nan, "NaN": [1, nan]}
+    [choice], bad, _ = read(line, line | {"age": float("inf")})
+    assert (choice.arm, choice.reward, list(bad)) == ('a "NaN', None, [2])
+    assert choice.context == {"age": None, "NaN": [1, None]}

@@ -21,3 +21,12 @@ def test_only_columns_that_follow_from_the_outcome_are_named(rate):
     ]
     named = {warning.split("'")[1] for warning in warnings(rows, outcomes)}
     assert named == {"spent", "status", "order"}
+
+
+@pytest.mark.parametrize(("flags", "is_named"), [([], True), (["--ignore", "spent"], False)])
+def test_an_import_names_such_a_column_however_it_is_sorted(store, file, flags, is_named):
+    rows = [f"{'ab'[n % 2]},{int(n >= 2400)},{n * (n >= 2400)},{n % 7}" for n in range(2700)]
+    path = file("orders.csv", "deal,won,spent,weekday", *rows)
+    assert store.load("b", path, "--arm", "deal", "--reward", "won", *flags)["added"] == 2700
+    assert ("'spent' gives the outcome away" in store.notes) == is_named
+    assert "weekday" not in store.notes

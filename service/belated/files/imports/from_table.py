@@ -1,5 +1,6 @@
 """Reads a table whose columns the user names."""
 
+import random
 from collections.abc import Iterator
 
 from belated.domain.errors import InvalidInput
@@ -7,11 +8,14 @@ from belated.domain.fields import JsonObject
 from belated.domain.requests import MOST_SLOTS
 from belated.features.values import SLOT
 from belated.files.choices import Choice, choice_reader
+from belated.files.evaluation import leakage
 from belated.files.imports.report import ImportReport
 from belated.files.imports.schema import SourceRow
 from belated.files.options import ChoiceColumns
 from belated.files.tables.json_lines import JsonLinesTable, lookup
 from belated.files.tables.table import Column, Row, Table
+
+_MIN_ROWS_EXAMINED, _MAX_ROWS_EXAMINED = 100, 2_000
 
 
 def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator[SourceRow]:
@@ -20,8 +24,15 @@ def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator
     kept = {f: table.column(names[f]) for f in ("arm", "subject", "probability") if f in names}
     booleans = [each for each in table.columns if not is_json and table.type_of(each) == "boolean"]
 
+    sample: list[Choice] = []
+    rng = random.Random(0)
+
     def convert(row: Row) -> SourceRow:
         choice = read_choice(row)
+        if len(sample) < _MAX_ROWS_EXAMINED:
+            sample.append(choice)
+        elif (place := rng.randrange(row.line)) < len(sample):  # A file may be sorted by outcome.
+            sample[place] = choice
         if is_json:
             # An id is made from the row's values, and 7 would not give the same one as "7".
             given = {field: lookup(row.cells, column) for field, column in kept.items()}
@@ -32,7 +43,15 @@ def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator
             return SourceRow(row.line, _document(taught, columns), identity=document)
         return SourceRow(row.line, document)
 
-    return table.read(convert, report.reject)
+    def rows() -> Iterator[SourceRow]:
+        yield from table.read(convert, report.reject)
+        if len(sample) >= _MIN_ROWS_EXAMINED:
+            table.file.warnings += [
+                f"{warning} Import into a new bandit then, since these rows stay as they are."
+                for warning in leakage.in_choices(sample)
+            ]
+
+    return rows()
 
 
 def _with_words(choice: Choice, row: Row, booleans: list[Column]) -> Choice:

@@ -26,6 +26,7 @@ _LINES_EXAMINED = 20
 _BODIES_IN_A_LINE = 4  # A line of an export holds a request, its ranking and its rewards.
 _MAX_COLUMN_DEPTH = 32
 _START_OF_JSON = re.compile(r'\s*(\[\s*(\{|$)|\{\s*("|$))')
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN')
 _ABSENT = object()
 
 
@@ -41,7 +42,7 @@ class JsonLinesTable(Table):
         self.columns = list(dict.fromkeys(found))
 
     def rows(self, on_bad_row: OnBadRow) -> Iterator[Row]:
-        return read_objects(self.file, self._limits, on_bad_row)
+        return read_objects(map(_nan_as_null, self.file), self._limits, on_bad_row)
 
     def cell(self, column: Column) -> Callable[[Any], str]:
         return lambda cells: "" if (value := lookup(cells, column)) is None else str(value)
@@ -87,7 +88,7 @@ class JsonLinesTable(Table):
 
 def first_objects(file: TextFile) -> list[JsonObject]:
     """Those in its first lines. With none, it is not JSON Lines."""
-    top = list(islice(filter(str.strip, file), _LINES_EXAMINED))
+    top = list(map(_nan_as_null, islice(filter(str.strip, file), _LINES_EXAMINED)))
     if not top:
         raise InvalidInput(f"{file.path} is empty")
     objects = [row.cells for row in read_objects(top, Limits(), ignore_bad_row)]
@@ -108,6 +109,11 @@ def read_objects(lines: Iterable[str], limits: Limits, on_bad_row: OnBadRow) -> 
 
     rows = (Row(line, text) for line, text in enumerate(lines, 1) if not text.isspace())
     return convert_rows(rows, parse, on_bad_row)
+
+
+def _nan_as_null(line: str) -> str:
+    """Python writes a missing number as NaN, which is not JSON."""
+    return _STRING_OR_NAN.sub(lambda found: found[1] or "null", line) if "NaN" in line else line
 
 
 def walk(members: JsonObject, above: tuple[str, ...] = ()) -> Iterator[tuple[Column, Any]]:
