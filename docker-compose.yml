@@ -90,6 +90,7 @@ services:
 
   prometheus:
     image: prom/prometheus:v2.53.5
+    # It has no password and answers any site's scripts, so its port is not published.
     # Its configuration cannot read a variable, so the key goes into a file in memory.
     entrypoint: >-
       sh -c 'printenv API_KEY > /tmp/api-key && exec prometheus
@@ -99,7 +100,6 @@ services:
       API_KEY: ${API_KEY:?run make .env}
     tmpfs: ["/tmp:mode=1777"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics:/prometheus"]
-    ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
 
   grafana:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from difflib import get_close_matches
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -126,6 +127,15 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def refuse_misspelt_variables(config: Config) -> None:
+    """The service would otherwise start with no keys, or keep its log in the wrong place."""
+    known = {f"BELATED_{field.upper()}": field for field in Config.model_fields}
+    for name in sorted(name for name, value in os.environ.items() if value):
+        for meant in get_close_matches(name.upper(), known, n=1, cutoff=0.9):
+            if meant != name.upper() and not getattr(config, known[meant]):
+                raise InvalidInput(f"{name} is not a variable of belated. Did you mean {meant}?")
 
 
 def read_config() -> Config:

@@ -8,6 +8,7 @@ import pytest
 
 from belated.store.db.database import connect
 from belated_sim.servers import Server, free_port, wait_for
+from tests import commands
 from tests.service import BELATED, InProcessService, Service, has_ended
 
 
@@ -73,6 +74,23 @@ def test_a_bad_folder_or_variable_is_named(tmp_path):
     assert (tmp_path / "belated.db").read_text().startswith("not a database")
     assert "--data-dir" in refusal(free_port(), tmp_path / "belated.db")
     assert "BELATED_MAX_ARMS" in refusal(free_port(), tmp_path, BELATED_MAX_ARMS="many")
+
+
+@pytest.mark.parametrize(
+    ("names", "error"),
+    [
+        (["ADMIN_KEY"], "Did you mean BELATED_ADMIN_KEYS?"),
+        (["APIKEYS"], "Did you mean BELATED_API_KEYS?"),
+        (["DATABASE_URI"], "Did you mean BELATED_DATABASE_URL?"),
+        (["API_KEY", "API_KEYS", "KEY", "SIM_KEY", "URL", "SERVICE_HOST"], "--port"),
+    ],
+)
+def test_a_misspelt_variable_is_not_passed_over(service, tmp_path, monkeypatch, names, error):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for name in names:
+        monkeypatch.setenv(f"BELATED_{name}", "hush")
+    result = commands.run("serve", "--port", service.port, "--data-dir", tmp_path)
+    assert (result.exit_code, error in result.stderr, "hush" in result.stderr) == (1, True, False)
 
 
 def test_with_no_keys_only_loopback_is_served(service, tmp_path):

@@ -70,9 +70,10 @@ def test_no_secret_has_a_default(secrets, missing, tmp_path):
     assert "run make .env" in result.stderr
 
 
-def test_ports_are_published_on_loopback_only(services):
+def test_ports_are_published_on_loopback_only_and_need_a_password(services):
     published = [port for service in services.values() for port in service.get("ports", [])]
     assert {port.split(":")[0] for port in published} == {"127.0.0.1"}
+    assert {name for name, service in services.items() if "ports" in service} == {"api", "grafana"}
 
 
 def test_the_image_has_the_torch_that_is_tested():

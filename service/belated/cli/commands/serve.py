@@ -46,6 +46,7 @@ def serve(
     To serve other hosts, set BELATED_API_KEYS and BELATED_ADMIN_KEYS.
     """
     from belated.cli import serving
+    from belated.config import refuse_misspelt_variables
 
     config = configure(
         data_dir=data_dir,
@@ -54,6 +55,7 @@ def serve(
         insecure=insecure,
         quiet=quiet,
     )
+    refuse_misspelt_variables(config)
     serving.serve(config, host, port, workers, with_learner=not no_learner)
 
 
@@ -73,6 +75,7 @@ def learn(
 ) -> None:
     """Start a learner alone. Several share the bandits, and take over from each other."""
     from belated.cli.store import open_store
+    from belated.config import refuse_misspelt_variables
     from belated.process.supervision import python_command
 
     config = configure(
@@ -82,6 +85,7 @@ def learn(
         heartbeat_file=heartbeat_file,
         quiet=quiet,
     )
+    refuse_misspelt_variables(config)
     with open_store(config, create=True):
         pass
     command = python_command("belated.worker")
