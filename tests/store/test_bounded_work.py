@@ -72,6 +72,13 @@ def test_ten_times_the_history_costs_the_same(database):
             name: work(database, lambda db, job=job: send(db, {**job, "reward": -2}))
             for name, job in jobs.items()
         }
+        by_subject = [{"subject": "busy", "reward_id": f"{tag}-{n}"} for n in range(100)]
+        for name, targets in {
+            "a batch by subject": by_subject,
+            "a batch by id": [{"decision_id": i, "reward_id": "click"} for i in ids[:100]],
+        }.items():
+            batch = [each | {"reward": 3} for each in targets]
+            found[name] = work(database, lambda db, batch=batch: send(db, *batch))
         sticky = for_subject(bandit, f"sticky {tag}", arm=f"new {tag}")
         return found | {"sticky": work(database, lambda db: decisions.append(db, [sticky]))}
 

@@ -75,6 +75,17 @@ def select_for_each(
     return found
 
 
+def join_first(connection: Connection, table: str, alias: str, lookup: str, count: int = 1) -> str:
+    """Joins each row to the first that `lookup`, a condition and an order, finds for it.
+
+    For a plain join of many rows, PostgreSQL would rather read the whole table.
+    """
+    first = f"FROM {table} WHERE {lookup} LIMIT {count}"
+    if connection.dialect.name == "sqlite":
+        return f"CROSS JOIN {table} {alias} ON {alias}.rowid IN (SELECT rowid {first})"
+    return f"CROSS JOIN LATERAL (SELECT * {first}) {alias}"
+
+
 @contextmanager
 def _driver(connection: Connection) -> Iterator[Any]:
     """The connection beneath, with errors as SQLAlchemy would raise them."""

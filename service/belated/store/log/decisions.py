@@ -17,7 +17,7 @@ from belated.domain.fields import could_be_id
 from belated.domain.validation import shorten
 from belated.engine.deduplicate import STICKY_DECISIONS, PastDecisions, activates, sticks
 from belated.store.db import tables
-from belated.store.db.prepared import Prepared, select_for_each
+from belated.store.db.prepared import Prepared, join_first, select_for_each
 from belated.store.db.tables import decisions
 from belated.store.log import activations, subject_index
 from belated.store.state import bandits
@@ -36,15 +36,8 @@ WHOLE = select(decisions, tables.ARM_SETTINGS, *tables.bandits.c["name", "delete
 )
 _BY_IDS = WHOLE.where(decisions.c.id.in_(bindparam("ids", expanding=True)))
 # One that was imported with no probability would make a poor answer.
-_RECENT = f"""
-    FROM decisions WHERE subject = wanted.subject AND bandit_id = wanted.bandit_id
-    AND decided_at > wanted.since AND probability > 0
-    ORDER BY decided_at DESC LIMIT {STICKY_DECISIONS}
-"""
-_RECENT_OF_SUBJECTS = {
-    "sqlite": f"JOIN decisions ON decisions.rowid IN (SELECT rowid {_RECENT})",
-    "postgresql": f", LATERAL (SELECT * {_RECENT}) AS recent",
-}
+_RECENT = """subject = wanted.subject AND bandit_id = wanted.bandit_id
+    AND decided_at > wanted.since AND probability > 0 ORDER BY decided_at DESC"""
 _BYTES_OF_A_RANK = 64
 
 
@@ -141,9 +134,10 @@ def _sticky_ids(connection: Connection, proposals: Sequence[Proposal]) -> list[s
         (index, each.bandit.id, each.decision.subject, each.sticks_since)
         for index, each in enumerate(proposals)
     ]
+    recent = join_first(connection, "decisions", "recent", _RECENT, STICKY_DECISIONS)
     query = f"""
         SELECT proposal, id, decided_at, arm, slots
-        FROM wanted {_RECENT_OF_SUBJECTS[connection.dialect.name]} ORDER BY decided_at, position
+        FROM wanted {recent} ORDER BY decided_at, position
     """
     columns, latest = ("proposal", "bandit_id", "subject", "since"), {}
     for index, decision_id, time, arm, slots in select_for_each(connection, columns, wanted, query):

@@ -6,48 +6,47 @@ It runs under the write lock, so it reads a few rows for each reward, however ma
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from belated.domain.requests import RewardBatch, RewardRequest
 from belated.domain.rewards import DecisionRewards, Reward
 from belated.engine.credit import RewardCandidates
-from belated.store.db.prepared import select_for_each
+from belated.store.db.prepared import join_first, select_for_each
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.log import subject_index
 from belated.store.state import bandits
 from belated.store.state.bandits import StoredBandit
 from belated.store.state.damage import are_numbers, is_sound_reward, shown
 
-_NAMED = decisions.c.id.in_(bindparam("ids", expanding=True))
-_OWNERS = select(decisions.c.bandit_id).where(_NAMED).distinct()
-_ITS_REWARDS = select(rewards.c.position).where(OF_ITS_DECISION)
-_DECISIONS = select(
-    *decisions.c["id", "bandit_id", "position", "decided_at", "subject", "number", "arm", "slots"],
-    _ITS_REWARDS.exists().label("has_rewards"),
-    _ITS_REWARDS.filter_by(late=False).exists().label("is_rewarded"),
-).where(_NAMED)
+# Not EXISTS, for which PostgreSQL may read all the rewards once, in place of one for each.
+_ALL_ARE_LATE = """SELECT late FROM rewards
+    WHERE bandit_id = decision.bandit_id AND decision_position = decision.position
+    ORDER BY late LIMIT 1"""
 
 _WANTED = "slot_index", "bandit_id", "decision", "slot", "late", "reward_id", "until"
-_LATEST = """
-    SELECT '{kind}', wanted.slot_index, found.position, found.total, found.remainder,
-        found.reward_id, found.value, found.occurred_at, found.received_at, found.late
-    FROM wanted JOIN rewards found ON found.bandit_id = wanted.bandit_id AND found.position = (
-        SELECT position FROM rewards
-        WHERE bandit_id = wanted.bandit_id AND decision_position = wanted.decision
-            AND late = wanted.late AND slot = wanted.slot AND {condition}
-        ORDER BY {order} LIMIT 1
-    )
-"""
-_LATEST_VALUE = _LATEST.format(
-    kind="value",
-    condition="coalesce(reward_id, '') = wanted.reward_id AND received_at <= wanted.until",
-    order="received_at DESC, position DESC",
-)
-_LATEST_TOTAL = _LATEST.format(
-    kind="total", condition="NOT wanted.late AND total IS NOT NULL", order="position DESC"
-)
+_FOUND = """wanted.slot_index, found.position, found.total, found.remainder,
+    found.reward_id, found.value, found.occurred_at, found.received_at, found.late"""
+_OF_THE_SLOT = """bandit_id = wanted.bandit_id AND decision_position = wanted.decision
+    AND late = wanted.late AND slot = wanted.slot"""
+_LATEST = {
+    "value": f"""{_OF_THE_SLOT} AND coalesce(reward_id, '') = wanted.reward_id
+        AND received_at <= wanted.until ORDER BY received_at DESC, position DESC""",
+    "total": f"{_OF_THE_SLOT} AND NOT wanted.late AND total IS NOT NULL ORDER BY position DESC",
+}
+
+
+class _Row(NamedTuple):
+    id: str
+    bandit_id: int
+    position: int
+    decided_at: float
+    subject: str | None
+    number: int | None
+    arm: str
+    slots: str | None
+    all_are_late: bool | None  # None if it has no rewards
 
 
 @dataclass
@@ -62,8 +61,8 @@ def load(connection: Connection, calls: Sequence[RewardBatch], clock: float) -> 
     by_id = [each for call in calls for each in call.rewards if each.decision_id]
     by_subject = [(c.bandit_of(each), each) for c in calls for each in c.rewards if each.subject]
     names = {call.bandit for call in calls if call.bandit} | {name for name, _ in by_subject}
-    ids = list({each.decision_id for each in by_id})
-    owners = [*(connection.scalars(_OWNERS, {"ids": ids}) if ids else ())]
+    ids = {each.decision_id for each in by_id}
+    owners = [owner for (owner,) in _of_decisions(connection, "DISTINCT bandit_id", ids)]
     locked = bandits.lock(connection, owners + bandits.ids_of(connection, names))
 
     named = {bandit.name: bandit for bandit in locked.values()}
@@ -86,21 +85,28 @@ def history(connection: Connection, decision_id: str) -> list[tuple[int, Reward]
     return [(slot, Reward(*reward)) for slot, *reward in rows if is_sound_reward(*reward[:4])]
 
 
+def _of_decisions(connection: Connection, columns: str, ids: set[Any]) -> Sequence[Any]:
+    named = join_first(connection, "decisions", "decision", "id = wanted.decision_id")
+    query = f"SELECT {columns} FROM wanted {named}"
+    return select_for_each(connection, ["decision_id"], [(each,) for each in ids], query)
+
+
 class _Loader:
     def __init__(self, connection: Connection, owners: Iterable[StoredBandit], ids: set[Any]):
         self._connection = connection
         self.locked = {
             each.id: LockedBandit(each, RewardCandidates(each.settings)) for each in owners
         }
-        self._rows: dict[str | None, Any] = {}
+        self._rows: dict[str | None, _Row] = {}
         self._slots: dict[tuple[str, int], int] = {}  # numbers those whose rewards are wanted
         self._wanted: set[tuple[Any, ...]] = set()
-        rows = connection.execute(_DECISIONS, {"ids": list(ids)}).all() if ids else []
+        columns = ", ".join([*_Row._fields[:-1], f"({_ALL_ARE_LATE})"])
+        rows = map(_Row._make, _of_decisions(connection, columns, ids))
         for row in sorted(rows, key=lambda row: row.position):
             arms = [arm for arm, _ in shown(row.arm, None, row.slots)]
             if (owner := self.locked.get(row.bandit_id)) and arms and are_numbers(row.decided_at):
                 decision = DecisionRewards(row.id, row.decided_at, arms, subject=row.subject)
-                decision.is_rewarded = row.is_rewarded
+                decision.is_rewarded = row.all_are_late is not None and not row.all_are_late
                 owner.candidates.add(decision, seen=row.number is not None)
                 owner.positions[row.id], self._rows[row.id] = row.position, row
 
@@ -112,7 +118,7 @@ class _Loader:
         was_credited: bool = False,
     ) -> None:
         """Notes that the request may go to this slot, or to the one with the arm that it names."""
-        if not ((row := self._rows.get(decision_id)) and row.has_rewards):
+        if not (row := self._rows.get(decision_id)) or row.all_are_late is None:
             return
         candidates = self.locked[row.bandit_id].candidates
         decision = candidates.by_id[row.id]
@@ -134,7 +140,11 @@ class _Loader:
             self.locked[self._rows[decision].bandit_id].candidates.by_id[decision].slots[slot]
             for decision, slot in self._slots
         ]
-        query = f"{_LATEST_VALUE} UNION {_LATEST_TOTAL}"
+        query = " UNION ".join(
+            f"SELECT '{kind}', {_FOUND} FROM wanted "
+            + join_first(self._connection, "rewards", "found", lookup)
+            for kind, lookup in _LATEST.items()
+        )
         found = set(select_for_each(self._connection, _WANTED, list(self._wanted), query))
         values_first = sorted(found, key=lambda row: (row[0] == "total", row[2]))
         for kind, index, _, total, remainder, *reward in values_first:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from belated.domain.requests import RewardRequest
 from belated.domain.rewards import DecisionRewards
 from belated.engine.credit import latest_decision_times
-from belated.store.db.prepared import BulkInsert, select_for_each
+from belated.store.db.prepared import BulkInsert, join_first, select_for_each
 from belated.store.db.tables import subject_index
 from belated.store.state.bandits import StoredBandit
 
@@ -23,25 +23,17 @@ Entry = tuple[int, int, int, int, float, int]
 _ANY_ARM = 0
 _INSERT = BulkInsert(subject_index, subject_index.c.keys()[1:])
 _WANTED = "request", "shown_key", "arm_key", "until", "or_until", "paid_key", "low", "high"
-_LOOK_UP = """
-    SELECT '{kind}', wanted.request, decisions.id, entry.slot FROM wanted
-    JOIN subject_index entry ON entry.id = (
-        SELECT id FROM subject_index WHERE {condition} ORDER BY {order} LIMIT 1
-    )
-    JOIN decisions ON decisions.bandit_id = entry.bandit_id AND decisions.position = entry.position
-"""
-_SHOWN = "key = wanted.shown_key AND arm_key = wanted.arm_key AND sort_key <= wanted."
-_PAID = "key = wanted.paid_key AND arm_key BETWEEN wanted.low AND wanted.high"
-_LOOKUPS = " UNION ALL ".join(
-    _LOOK_UP.format(kind=kind, condition=condition, order=order)
-    for kind, condition, order in [
-        ("shown", _SHOWN + "until", "sort_key DESC, position DESC"),
-        ("shown", _SHOWN + "or_until", "sort_key DESC, position DESC"),
-        ("paid", _PAID, "arm_key, sort_key, position"),
-        # Perhaps for another arm.
-        ("paid too", _PAID, "arm_key DESC, sort_key DESC, position DESC"),
-    ]
-)
+_SHOWN = """key = wanted.shown_key AND arm_key = wanted.arm_key AND sort_key <= wanted.{}
+    ORDER BY sort_key DESC, position DESC"""
+_PAID = "key = wanted.paid_key AND arm_key BETWEEN wanted.low AND wanted.high ORDER BY "
+_LOOKUPS = [
+    ("shown", _SHOWN.format("until")),
+    ("shown", _SHOWN.format("or_until")),
+    ("paid", _PAID + "arm_key, sort_key, position"),
+    ("paid too", _PAID + "arm_key DESC, sort_key DESC, position DESC"),  # perhaps for another arm
+]
+_ITS_DECISION = """SELECT id FROM decisions
+    WHERE bandit_id = entry.bandit_id AND position = entry.position"""
 
 
 class Match(NamedTuple):
@@ -91,7 +83,13 @@ def look_up(
         arm_range = (arm_key, arm_key) if request.arm else (-(2**63), 2**63 - 1)
         by_id = (paid_key, *arm_range) if request.reward_id else (0, 1, 0)
         wanted.append((index, _key(bandit.id, request.subject, ""), arm_key, *until, *by_id))
-    return sorted(map(Match._make, select_for_each(connection, _WANTED, wanted, _LOOKUPS)))
+    query = " UNION ALL ".join(
+        f"SELECT '{kind}', wanted.request, ({_ITS_DECISION}), entry.slot FROM wanted "
+        + join_first(connection, "subject_index", "entry", lookup)
+        for kind, lookup in _LOOKUPS
+    )
+    found = select_for_each(connection, _WANTED, wanted, query)
+    return sorted(match for match in map(Match._make, found) if match.decision_id)
 
 
 def _key(*parts: object) -> int:
