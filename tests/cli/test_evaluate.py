@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from belated.cli import evaluate_log
 from belated.cli.evaluate_log import named_candidates
 from belated.domain.errors import InvalidInput
 from belated.domain.settings import Settings
@@ -43,6 +44,16 @@ def test_young_traffic_is_told_which_window_to_ask_for_and_then_gets_an_answer(s
     assert fixed == pytest.approx(PAYS, abs=0.08)
 
 
+def test_arms_are_compared_on_more_decisions_than_policies_are_replayed_on(shop, monkeypatch):
+    monkeypatch.setattr(evaluate_log, "REPLAYED", 20)
+    answer = json.loads(shop("--window", "1m", "--arm", "sale", "--json").stdout)
+    assert (answer["decisions"], answer["comparison"]["leader"]) == (600, "sale")
+    assert answer["comparison"]["verdict"] == "winner"
+    limited = json.loads(shop("--window", "1m", "--arm", "sale", "--json", "--limit", "90").stdout)
+    assert (limited["decisions"], limited["first_time"]) == (90, 510)
+    assert "'sail' was never on offer" in shop("--window", "1m", "--arm", "sail").stderr
+
+
 def test_an_arm_that_is_no_longer_shown_points_to_min_exploration(shop, service, name):
     service.put(name, policy="lin-ucb", replay=True, reward_window_seconds=1, seed=0)
     for time, count in enumerate([30, 300, 1]):
@@ -57,7 +68,7 @@ def test_an_arm_that_is_no_longer_shown_points_to_min_exploration(shop, service,
 def test_a_candidate_keeps_the_settings_that_it_does_not_change():
     present = Settings(missing_reward=None, seed=7)
     now, policy, setting = named_candidates(
-        present, ['{"name": "lin-ts", "nu": 2}'], ['{"min_exploration": 1}'], []
+        present, ['{"name": "lin-ts", "nu": 2}'], ['{"min_exploration": 1}']
     )
     assert now.plays == present
     assert policy.plays == Settings(policy={"name": "lin-ts", "nu": 2}, missing_reward=None, seed=7)
@@ -75,7 +86,7 @@ def test_a_candidate_keeps_the_settings_that_it_does_not_change():
 )
 def test_a_bad_candidate_is_explained(policies, settings, message):
     with pytest.raises(InvalidInput, match=message):
-        named_candidates(Settings(), policies, settings, [])
+        named_candidates(Settings(), policies, settings)
 
 
 def test_the_other_commands_do_not_wait_for_torch():

@@ -56,6 +56,7 @@ def test_probabilities_correct_a_targeted_log_and_their_absence_is_warned_of(log
     assert found["warnings"] == []
 
     found, _ = answer(path, *COLUMNS, *TIMED, "--ignore", "p", "--limit", "300")
+    assert found["decisions"] == 300
     assert "do not look random: they vary with 'device'" in found["warnings"][0]
     assert found["first_time"] == 1_800_000_900
 
@@ -82,6 +83,8 @@ def test_the_report_tells_of_leakage_and_bad_rows(log_of):
         (["--arm", "banner", "--reward", "Banner"], "the same column"),
         ([*COLUMNS, "--reward-time", "clicked at"], "needs --time"),
         ([*COLUMNS, "--window", "1h"], "needs --reward-time"),
+        ([*COLUMNS, "--subject", "banner"], "the same column"),
+        ([*COLUMNS, "--count", "device"], "'device' must hold a number"),
     ],
 )
 def test_flags_that_cannot_work_say_why(log_of, flags, message):

@@ -6,17 +6,23 @@ from datetime import UTC, datetime
 
 from rich.table import Column, Table
 
+from belated.analysis.comparison.estimator import FEWEST
 from belated.analysis.comparison.report import REASONS, Comparison
 from belated.analysis.formatting import duration
-from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS, FEWEST_REWARDS
+from belated.analysis.offpolicy.estimators import FEWEST_DECISIONS
 from belated.analysis.offpolicy.results import Estimate, Evaluation
 from belated.cli.terminal import out, printable
 
 _ARMS_LISTED = 10
 _REFUSALS = {
     "no_support": "Much of what it would choose was never or hardly ever shown.",
-    "too_few_decisions": f"The effective sample size is under {FEWEST_DECISIONS}.",
-    "too_few_rewards": f"Fewer than {FEWEST_REWARDS} decisions earned other than the rest did.",
+    "too_few_decisions": (
+        f"A policy needs an effective sample of {FEWEST_DECISIONS} with closed windows, "
+        f"and an arm {FEWEST} decisions or subjects."
+    ),
+    "too_few_rewards": REASONS["too_few_rewards"],
+    "rewards_pending": "Slower rewards can still change the order.",
+    "cannot_tell": "The file does not hold what that takes.",
     "probabilities_misfit": (
         "The arms were not shown as often as their logged probabilities say. "
         "Perhaps the arm affects whether a decision is seen, or its outcome reported."
@@ -72,6 +78,8 @@ def print_comparison(evaluation: Evaluation, notes: list[str]) -> None:
         f"They really earned {_format(logged, digits)} each, "
         f"counting rewards within {duration(evaluation['window_seconds'])}.\n"
     )
+    print_arms(evaluation["comparison"])
+    out.print()
     _print_candidates(evaluation, notes, _BANDIT_REMEDIES)
 
 
@@ -86,6 +94,8 @@ def print_file_comparison(
     for warning in warnings:
         out.print()
         _print_wrapped(f"Warning: {warning}", "yellow")
+    out.print()
+    print_arms(evaluation["comparison"])
     out.print()
     _print_candidates(evaluation, notes, _FILE_REMEDIES)
 
@@ -110,7 +120,7 @@ def _print_candidates(evaluation: Evaluation, notes: list[str], remedies: dict[s
             _print_wrapped(f"Cannot judge {', '.join(names)}. {reason}{remedy}", "yellow")
     for note in [*_notes(evaluation, digits), *notes]:
         _print_wrapped(note)
-    _print_wrapped(f"Intervals are 95%. {_LIMITATION}", "dim")
+    _print_wrapped(f"Intervals are at least 95%. {_LIMITATION}", "dim")
 
 
 def _print_wrapped(text: str, style: str | None = None) -> None:
@@ -124,10 +134,10 @@ def _table(first: str, *others: str) -> Table:
 
 def _notes(evaluation: Evaluation, digits: int) -> Iterator[str]:
     for each in evaluation["candidates"]:
-        if each["decisions"] < evaluation["decisions"]:
+        if each["difference"] and each["decisions"] < evaluation["decisions"]:
             yield (
-                f"'{each['name']}' is compared on the {each['decisions']:,} decisions that offered "
-                f"its arm, which earned {each['logged_reward']:,.{digits}f} each."
+                f"'{each['name']}' is compared on {each['decisions']:,} of the decisions, "
+                f"which earned {each['logged_reward']:,.{digits}f} each."
             )
     if late := evaluation["rewards_after_window"]:
         yield f"Not counted: {late:,} rewards after the window. That can favour quick arms."
@@ -152,5 +162,5 @@ def _digits(low: float, high: float) -> int:
     return min(max(-math.floor(math.log10((high - low or 0.1) / 5)), 0), 8)
 
 
-def _format_time(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M")
+def _format_time(time: float | None) -> str:
+    return datetime.fromtimestamp(time or 0, UTC).strftime("%Y-%m-%d %H:%M")

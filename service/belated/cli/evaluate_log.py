@@ -1,5 +1,6 @@
 """Evaluates candidates on a bandit's stored log."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,33 +10,43 @@ from rich.console import Console
 from rich.progress import track
 
 from belated.analysis import summary_cache
+from belated.analysis.comparison import log as whole_log
+from belated.analysis.comparison.report import compare
 from belated.analysis.delays import Delays
-from belated.analysis.formatting import duration
-from belated.analysis.offpolicy import candidates
+from belated.analysis.formatting import duration, some
+from belated.analysis.offpolicy import arms, candidates
 from belated.analysis.offpolicy.candidates import Candidate
-from belated.analysis.offpolicy.replay import NothingToJudge, evaluate
-from belated.analysis.offpolicy.results import Evaluation
+from belated.analysis.offpolicy.replay import evaluate
+from belated.analysis.offpolicy.results import Evaluation, Judged
 from belated.cli.comparison import print_comparison
 from belated.cli.terminal import print_json
-from belated.domain.errors import InvalidInput
+from belated.domain.errors import BelatedError, InvalidInput
 from belated.domain.json import parse_json
 from belated.domain.logged import LoggedDecision, LoggedMark
 from belated.domain.settings import Settings
 from belated.domain.validation import shorten
 from belated.store.db.database import Database
-from belated.store.reports import logged
+from belated.store.reports import logged, outcomes
 from belated.store.state import bandits
+
+REPLAYED = 20_000  # decisions, unless --limit is given
+_MOST_ARMS, _USUAL_ARMS = 200, 3
+_MOST_CELLS = 60_000_000  # ten million decisions between two arms
 
 _WINDOWS = {"1s": 1, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 21_600, "1d": 86_400}
 
 _NOTES = {
     "pending": "Not used: {:,} decisions whose rewards may still come. See --window.",
-    "older": "Not used: {:,} older decisions. See --limit.",
+    "older": "Policies are not replayed on {:,} older decisions. See --limit.",
     "unseen": "Not used: {:,} deferred decisions that were never seen.",
     "unusable": "Not used: {:,} decisions that are damaged, or in a period that is left out.",
     "control": "{:,} control decisions teach the candidates, but are not compared.",
     "slates": "In {:,} slates only the first slot is compared. The other slots teach.",
 }
+
+
+class NothingToJudge(BelatedError):
+    """The log is too young, or too silent."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +55,12 @@ class StoredLog:
     window: float
     excerpt: logged.Excerpt
     marks: list[LoggedMark]
+    whole: whole_log.LogSample
 
 
-def read_log(database: Database, name: str, window: float | None, limit: int) -> StoredLog:
+def read_log(
+    database: Database, name: str, window: float | None, limit: int | None, named_arms: list[str]
+) -> StoredLog:
     with database.read() as connection:
         bandit = bandits.get(connection, name)
         if (began := logged.earliest_time(connection, bandit)) is None:
@@ -57,36 +71,65 @@ def read_log(database: Database, name: str, window: float | None, limit: int) ->
     if bandit.complete_through is not None:
         known = min(known, bandit.complete_through)
     with database.read() as connection:
-        excerpt = logged.read(connection, bandit, window, known, limit)
+        excerpt = logged.read(connection, bandit, window, known, limit or REPLAYED)
         marks = logged.completions(connection, bandit)
+        shown = outcomes.most_shown(connection, bandit.id, _MOST_ARMS)
+        every = list(dict.fromkeys([*shown, *named_arms]))
+        scope = whole_log.Scope(every, known, window, _MOST_CELLS, limit)
+        whole = whole_log.read(connection, bandit, scope)
     if excerpt.pending and not excerpt.decisions:
         delays = Delays(summary, bandit.settings)
         raise NothingToJudge(_explain_all_pending(name, window, known - began, delays, known < now))
-    return StoredLog(bandit.settings, window, excerpt, marks)
+    for arm in named_arms if len(whole.times) else ():
+        if not whole.sample.inverse_probabilities(every.index(arm)).any():
+            raise InvalidInput(
+                f"the arm '{shorten(arm)}' was never on offer. "
+                f"These were: {some([shorten(each) for each in shown])}"
+            )
+    return StoredLog(bandit.settings, window, excerpt, marks, whole)
 
 
 def named_candidates(
-    present: Settings, policies: list[str], settings: list[str], arms: list[str]
+    present: Settings, policies: list[str], settings: list[str]
 ) -> list[Candidate]:
-    """The candidates that the flags ask for."""
+    """The policies that the flags ask for."""
     return [
         *(candidates.as_now(present) if policies or settings else []),
         *(parse_candidate(present, "--policy", text) for text in policies),
         *(parse_candidate(present, "--settings", text) for text in settings),
-        *map(candidates.fixed_arm, arms),
     ]
 
 
-def print_evaluation(log: StoredLog, wanted: list[Candidate], as_json: bool) -> None:
-    excerpt = log.excerpt
-    evaluation = replay(
-        excerpt.decisions,
-        wanted or candidates.usual(log.settings, excerpt.decisions),
-        window=log.window,
-        silence=log.settings.missing_reward,
-        marks=log.marks,
-    )
+def print_evaluation(
+    log: StoredLog, wanted: list[Candidate], named_arms: list[str], as_json: bool
+) -> None:
+    excerpt, (sample, times, stride, _) = log.excerpt, log.whole
+    if not (len(times) and (earned := arms.earned(sample))):
+        raise NothingToJudge("no decision of the policy has both a closed window and an outcome")
+    if not (wanted or named_arms):
+        wanted, named_arms = candidates.usual(log.settings), sample.arms[:_USUAL_ARMS]
+    silence = log.settings.missing_reward
+    silent = len(times) - int(sample.rewards.is_first.sum()) if silence is None else 0
+    drawn = (each for each in excerpt.decisions if each.probabilities is not None)
+    evaluation: Evaluation = {
+        "decisions": len(times) - silent,
+        "first_time": float(times.min()),
+        "last_time": float(times.max()),
+        "window_seconds": log.window,
+        "silent_decisions": silent,
+        "rewards_after_window": sum(len(x.rewards) - len(x.totals(log.window)) for x in drawn),
+        "logged": earned,
+        "comparison": compare(sample),
+        "candidates": [
+            *replay(excerpt.decisions, wanted, log.window, silence, log.marks),
+            *arms.always(sample, named_arms),
+        ],
+    }
     counts = {kind: getattr(excerpt, kind) for kind in _NOTES}
+    if stride > 1:
+        evaluation["comparison"]["details"].append(
+            f"The log is long, so this reads one decision in {stride:,}."
+        )
     if as_json:
         print_json({**evaluation, "log": counts})
     else:
@@ -100,11 +143,20 @@ def replay(
     window: float,
     silence: float | None,
     marks: Sequence[LoggedMark] = (),
-) -> Evaluation:
+    complete_through: float = math.inf,
+) -> list[Judged]:
     terminal = Console(stderr=True)
     hidden = not terminal.is_terminal
     bar = partial(track, description="Replaying", console=terminal, transient=True, disable=hidden)
-    return evaluate(log, wanted, window=window, silence=silence, marks=marks, track=bar)
+    return evaluate(
+        log,
+        wanted,
+        window=window,
+        silence=silence,
+        complete_through=complete_through,
+        marks=marks,
+        track=bar,
+    )
 
 
 def parse_candidate(present: Settings, flag: str, text: str) -> Candidate:

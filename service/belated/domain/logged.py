@@ -32,6 +32,7 @@ class LoggedDecision:
     probabilities: Sequence[float] | None
     rewards: Sequence[LoggedReward] = ()
     slot: int = 0
+    subject: str | None = None
 
     def totals(self, window: float) -> list[tuple[LoggedReward, float]]:
         """Each reward that counts under that window, as they arrived, and the total after it."""

@@ -20,7 +20,7 @@ def draw(rng, logged, means, noise=None):
 def judged(logged, wanted, predictions, shown, rewards):
     cap = largest_weight(len(logged))
     rows = zip(logged, wanted, predictions, shown, rewards, strict=True)
-    return judge([term(*row, cap) for row in rows])
+    return judge([term(*row, cap) for row in rows], np.arange(len(shown)))
 
 
 def rows(count, *values):
@@ -106,3 +106,11 @@ def test_an_arm_that_happened_to_earn_nothing_is_not_certain_to():
     result = judged(logged, rows(1000, 0, 1), rows(1000, 0, 0), shown, [1] * 12 + [0] * 988)
     assert result["verdict"] == "unclear"
     assert covers(result["self_normalised"], 0.012)
+
+
+def test_a_subjects_repeated_decisions_do_not_narrow_the_interval():
+    rng, logged = np.random.default_rng(0), rows(400, 0.5, 0.5)
+    parts = logged, rows(400, 0, 1), rows(400, 0, 0), *draw(rng, logged, rows(400, 0.3, 0.4))
+    terms = [term(*row, 10) for row in zip(*parts, strict=True)]
+    once, often = (judge(terms * n, np.tile(np.arange(400), n))["difference"] for n in (1, 5))
+    assert often["interval"] == pytest.approx(once["interval"], abs=0.005)

@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from belated.analysis.offpolicy.candidates import changed, fixed_arm
+from belated.analysis.offpolicy.candidates import changed
 from belated.analysis.offpolicy.policies import ReplayedPolicy
 from belated.analysis.offpolicy.replay import evaluate
-from belated.domain.errors import InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedMark, LoggedReward
 from belated.domain.settings import Settings
 from belated.engine.retrieve import retrieve_logged
 
 SETTINGS = Settings(policy="lin-ucb", seed=0)
 LINEAR = changed("linear", SETTINGS, {})
+UNIFORM = changed("uniform", SETTINGS, {"policy": "uniform"})
 PAYS = {"phone": {"a": 0.8, "b": 0.2}, "desk": {"a": 0.2, "b": 0.8}}
 
 
@@ -29,7 +29,7 @@ def traffic(count, seed=0, delay=lambda arm: 0):
 
 
 def only(log, candidate, window=1e6, **options):
-    [result] = evaluate(log, [candidate], window=window, **options)["candidates"]
+    [result] = evaluate(log, [candidate], window=window, **options)
     return result
 
 
@@ -90,17 +90,22 @@ def test_the_reward_model_sees_no_outcome_before_it_predicts_it(count):
     def estimate(last_reward):
         *log, last = traffic(count)
         last = replace(last, arm="a", rewards=[LoggedReward(last_reward, last.time, last.time)])
-        return only([*log, last], fixed_arm("a"))["doubly_robust"]["value"]
+        return only([*log, last], UNIFORM)["doubly_robust"]["value"]
 
     # The outcome moves the estimate by its weight alone, so it moved no prediction.
-    assert estimate(1) - estimate(0) == pytest.approx(2 / count)
+    assert estimate(1) - estimate(0) == pytest.approx(1 / count)
 
 
 def test_the_reward_model_narrows_the_interval():
-    result = only(traffic(1000), fixed_arm("a"))
-    assert np.ptp(result["doubly_robust"]["interval"]) < np.ptp(
-        result["self_normalised"]["interval"]
-    )
+    """The policy learns to show `a`, and the device explains much of what that earns."""
+    log = [
+        replace(each, rewards=[LoggedReward(value, each.time, each.time)])
+        for each in traffic(500)
+        for value in [3 * ("phone" in each.context) + (each.arm == "a")]
+    ]
+    result = only(log, LINEAR)
+    widths = [np.ptp(result[kind]["interval"]) for kind in ("doubly_robust", "self_normalised")]
+    assert widths[0] < 0.9 * widths[1]
 
 
 def test_pending_rewards_do_not_count_against_a_slow_arm():
@@ -109,27 +114,17 @@ def test_pending_rewards_do_not_count_against_a_slow_arm():
         replace(each, rewards=[reward for reward in each.rewards if reward.received_at <= 1500])
         for each in log
     ]
-    result = only(so_far, fixed_arm("b"), window=600, complete_through=1500)
+    result = only(so_far, UNIFORM, window=600, complete_through=1500)
     assert result["decisions"] == 901
-    assert result["doubly_robust"]["value"] == pytest.approx(0.5, abs=0.07)
-    assert only(so_far, fixed_arm("b"), window=600)["doubly_robust"]["value"] < 0.4
+    assert result["doubly_robust"]["value"] == pytest.approx(0.5, abs=0.05)
+    assert only(so_far, UNIFORM, window=600)["doubly_robust"]["value"] < 0.43
 
 
 def test_silent_decisions_are_left_out_where_silence_means_nothing():
     log = traffic(100)
-    result = evaluate(log, [], window=1, silence=None)
-    assert result["silent_decisions"] == sum(not each.rewards for each in log)
-    assert result["logged"]["value"] == 1
-
-
-def test_an_arm_is_judged_only_where_it_was_on_offer():
-    log = traffic(300)
-    log += [LoggedDecision(300 + time, "{}", '["c"]', "c", [1]) for time in range(100)]
-    result = only(log, fixed_arm("a"))
-    assert result["decisions"] == 300
-    assert result["logged_reward"] == sum(len(each.rewards) for each in log) / 300
-    with pytest.raises(InvalidInput, match=r"'d' was never on offer. These were: a, b, c"):
-        only(log, fixed_arm("d"))
+    result = only(log, UNIFORM, silence=None)
+    assert result["decisions"] == sum(bool(each.rewards) for each in log)
+    assert result["logged_reward"] == 1
 
 
 def test_decisions_with_no_chances_teach_but_are_not_judged():

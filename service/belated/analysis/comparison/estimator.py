@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from belated.analysis.comparison.difference import Difference, error_and_outlier
 from belated.analysis.comparison.means import Mean, horizon, mean, still_to_come
 from belated.analysis.comparison.sample import Part, Sample
-from belated.analysis.intervals import ALPHA, sequential_quantile
 from belated.domain.arrays import Array
 
 Refusal = Literal[
@@ -32,7 +31,6 @@ MOST_UNSUPPORTED = 0.05
 MISFIT_ERRORS = 4
 _MANY = 100  # decisions on offer, of which too few are usable only if the chances were lopsided
 _TIGHTEST_AT = 100
-_DOMINANT = 1 / 3  # of the variance
 _FEWEST_DELAYS, _STILL_ARRIVING = 3, 0.15
 
 
@@ -44,45 +42,15 @@ class _Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrast:
+class Contrast(Difference):
     """The first, less the second."""
 
     first: Mean
     second: Mean
     decisions: int  # in which both were on offer
-    error: float
     size: float  # the smaller effective sample
-    evidence: float  # its informative outcomes
     horizon: float  # Rewards count if they came within this time.
-    unknown: tuple[float, float]  # how far down and up what was not seen could move it
     pending: tuple[bool, bool]  # for each: whether there is no telling how much more will come
-    outlier: float  # what one cluster adds to the gain, if it dominates the error
-    watched: bool
-
-    @property
-    def gain(self) -> float:
-        return self.first.value - self.second.value
-
-    def quantile(self, alpha: float = ALPHA) -> float:
-        if self.watched:
-            return float(sequential_quantile(self.evidence, _TIGHTEST_AT, alpha))
-        clusters = min(self.first.clusters, self.second.clusters)
-        # Totals have few clusters, but the variance of their decisions is known.
-        return float(stdtrit(max(clusters - 1, 2 * FEWEST), 1 - alpha / 2))
-
-    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
-        """It holds with the dominant cluster and without."""
-        quantile, rest = self.quantile(alpha), math.sqrt(max(self.error**2 - self.outlier**2, 0))
-        ends = [
-            gain + side * quantile * error
-            for gain, error in ((self.gain, self.error), (self.gain - self.outlier, rest))
-            for side in (-1, 1)
-        ]
-        return min(ends) + self.unknown[0], max(ends) + self.unknown[1]
-
-    def verdict(self, alpha: float = ALPHA) -> Literal["better", "worse", "unclear"]:
-        low, high = self.interval(alpha)
-        return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
     @property
     def may_be_overtaken(self) -> bool:
@@ -93,10 +61,10 @@ def between(sample: Sample, first: int, second: int) -> Contrast | Refusal:
     inverses = np.array([sample.inverse_probabilities(arm) for arm in (first, second)])
     both = inverses.all(axis=0)
     inverses[:, ~both] = 0
-    (decisions, sizes, squares), period = sample.group_sums * both, sample.assignment.period
-    if not decisions.any():
+    sizes, period = sample.group_sizes * both, sample.assignment.period
+    if not sizes.any():
         return "never_together"
-    variances = np.bincount(period, squares * inverses.sum(axis=0))
+    variances = np.bincount(period, sizes * inverses.sum(axis=0))
     factors = (np.bincount(period, sizes) / np.where(variances > 0, variances, np.inf))[period]
     factors *= both
     inverses[:, factors == 0] = 0
@@ -104,15 +72,15 @@ def between(sample: Sample, first: int, second: int) -> Contrast | Refusal:
         _arm_side(sample, arm, factors, inverse)
         for arm, inverse in zip((first, second), inverses, strict=True)
     ]
-    if min(side.expected_size for side in sides) < FEWEST and decisions.sum() >= _MANY * FEWEST:
+    if min(side.expected_size for side in sides) < FEWEST and sizes.sum() >= _MANY * FEWEST:
         return "no_support"
-    return _contrast(sample, sides, int(decisions.sum()))
+    return _contrast(sample, sides, int(sizes.sum()))
 
 
 def against_log(sample: Sample, arm: int, cap: float) -> Contrast | Refusal:
     """Showing the arm wherever it was on offer, with no weight above `cap`."""
     inverse = sample.inverse_probabilities(arm)
-    offered, (decisions, sizes, squares) = inverse > 0, sample.group_sums
+    offered = inverse > 0
     if not offered.any():
         return "too_few_decisions"
     if (unsupported := unsupported_share(sample, arm, cap)) > MOST_UNSUPPORTED:
@@ -120,26 +88,25 @@ def against_log(sample: Sample, arm: int, cap: float) -> Contrast | Refusal:
     second_moments = np.minimum(inverse, cap) ** 2 / np.maximum(inverse, 1)
     shown = _arm_side(sample, arm, offered, second_moments, cap)
     shown = shown._replace(expected_weight=shown.expected_weight * (1 - unsupported))
-    rows, size = sample.whole.rows, float(sizes @ offered)
-    weights = sample.weight[rows] * offered[sample.assignment.group[rows]]
-    logged = _Side(sample.whole, weights, size, size**2 / (squares @ offered))
-    return _contrast(sample, [shown, logged], int(decisions @ offered), unsupported)
+    size, weights = float(sample.group_sizes @ offered), offered[sample.assignment.group]
+    logged = _Side(sample.whole, weights[sample.whole.rows].astype(float), size, size)
+    return _contrast(sample, [shown, logged], int(size), unsupported)
 
 
 def unsupported_share(sample: Sample, arm: int, cap: float) -> float:
-    inverse, sizes = sample.inverse_probabilities(arm), sample.group_sums[1]
+    inverse, sizes = sample.inverse_probabilities(arm), sample.group_sizes
     return float(sizes @ (1 - cap / np.maximum(inverse, cap)) / (sizes @ (inverse > 0) or 1))
 
 
 def _arm_side(
     sample: Sample, arm: int, factors: Array, inverse: Array, cap: float = math.inf
 ) -> _Side:
-    part, (_, sizes, squares) = sample.by_arm[arm], sample.group_sums
+    part, sizes = sample.by_arm[arm], sample.group_sizes
     probability, group = sample.assignment.probability, sample.assignment.group
     weights = factors[group[part.rows]] * np.minimum(1 / probability[part.rows], cap)
     expected = float(sizes @ factors)
-    size = expected and expected**2 / float((factors**2 * squares) @ inverse)
-    return _Side(part, weights * sample.weight[part.rows], expected, size)
+    size = expected and expected**2 / float((factors**2 * sizes) @ inverse)
+    return _Side(part, weights, expected, size)
 
 
 def _contrast(
@@ -167,8 +134,12 @@ def _contrast(
         floor = pooled * (1 / sizes).sum()
     else:  # The log holds the arm's own rows.
         floor = second.variance * (1 / sizes[0] - 1 / sizes[1])
-    variance, largest = influence @ influence, influence[np.abs(influence).argmax()]
-    is_dominant = largest**2 > _DOMINANT * max(variance, floor) and not sample.has_totals
+    error, outlier = error_and_outlier(influence, floor)
+    freedom = max(min(each.clusters for each in means) - 1.0, 1)
+    if sample.has_totals:
+        # Their decisions' variance is known. Only what the clusters add to it is estimated.
+        outlier, excess = 0, 1 - floor / error**2
+        freedom = freedom / excess**2 if excess > 0 else math.inf
 
     pending, to_come = _unseen(sample, means, within)
     moves = np.array([to_come[0], -to_come[1]])
@@ -177,17 +148,18 @@ def _contrast(
         first,
         second,
         decisions,
-        error=math.sqrt(max(variance, floor)),
         size=float(sizes.min()),
-        evidence=evidence,
         horizon=within,
+        pending=pending,
+        gain=gain,
+        error=error,
+        outlier=outlier,
         unknown=(
             float(moves.clip(max=0).sum() + min(unknown[0], 0)),
             float(moves.clip(min=0).sum() + max(unknown[1], 0)),
         ),
-        pending=pending,
-        outlier=float(largest * is_dominant),
-        watched=sample.watched,
+        freedom=freedom,
+        progress=evidence / _TIGHTEST_AT if sample.watched else None,
     )
 
 

@@ -100,7 +100,6 @@ class _Columns:
             Rewards(row.astype(int), *rest).of_rows(is_kept),
             np.maximum(ages, 0),
             clusters.astype(int),
-            weight=np.ones(len(times)),
             count=np.ones(len(times)),
             window=scope.window,
             missing_reward=self._missing_reward,

@@ -108,7 +108,7 @@ def still_to_come(found: Mean, within: float, window: float) -> float:
 
 def plain_mean(sample: Sample, part: Part) -> Mean | None:
     """What the rows earned, whoever they were shown to."""
-    found = mean(sample, part, sample.weight[part.rows], sample.window) if len(part.rows) else None
+    found = mean(sample, part, np.ones(len(part.rows)), sample.window) if len(part.rows) else None
     return found[0] if found else None
 
 

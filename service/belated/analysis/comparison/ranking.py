@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
+from belated.analysis.comparison.difference import ALPHA
 from belated.analysis.comparison.estimator import Contrast, Refusal, between
 from belated.analysis.comparison.sample import Sample
-from belated.analysis.intervals import ALPHA
 from belated.exploration.thompson import probabilities_of_largest
 
 ArmVerdict = Literal["best", "leading", "better", "worse", "unclear"] | Refusal

@@ -6,11 +6,11 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from belated.analysis.comparison.difference import Estimate
 from belated.analysis.comparison.estimator import FEWEST, Contrast
 from belated.analysis.comparison.ranking import ArmVerdict, Ranking, rank
 from belated.analysis.comparison.sample import Sample
 from belated.analysis.formatting import duration, some
-from belated.analysis.intervals import Estimate
 
 REASONS = {
     "never_together": "They were never on offer to the same visitors at the same time.",

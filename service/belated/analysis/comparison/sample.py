@@ -65,7 +65,6 @@ class Sample:
     rewards: Rewards
     age: Array  # for how long each row's rewards could arrive. With inf, they all have.
     cluster: Array  # Rows with the same number, such as a subject's, are not independent.
-    weight: Array  # what each row counts for
     count: Array  # the identical decisions that each row stands for
     window: float = math.inf
     missing_reward: float | None = 0
@@ -85,12 +84,9 @@ class Sample:
         return np.bincount(self.arm, self.count, len(self.arms))[: len(self.arms)]
 
     @cached_property
-    def group_sums(self) -> Array:
-        """For each group: its decisions, and the sums of their weights and squared weights."""
-        group, groups = self.assignment.group, len(self.assignment.period)
-        return np.array(
-            [np.bincount(group, self.count * self.weight**power, groups) for power in range(3)]
-        )
+    def group_sizes(self) -> Array:
+        """In decisions."""
+        return np.bincount(self.assignment.group, self.count, len(self.assignment.period))
 
     @cached_property
     def by_arm(self) -> list[Part]:

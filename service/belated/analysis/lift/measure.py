@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 from typing_extensions import TypedDict
 
-from belated.analysis.intervals import Estimate
+from belated.analysis.comparison.difference import Estimate
 from belated.analysis.lift.statistics import Comparison, Group, LiftVerdict, compare
 from belated.domain.settings import Settings
 from belated.store.reports import lifts

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from belated.analysis.comparison.difference import Estimate
 from belated.analysis.formatting import duration, some
-from belated.analysis.intervals import Estimate
 from belated.analysis.lift.measure import Lift
 from belated.store.state.bandits import StoredBandit
 

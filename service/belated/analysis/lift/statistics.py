@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from belated.analysis.intervals import Estimate, sequential_quantile
+from belated.analysis.comparison.difference import Difference, Estimate, sequential_quantile
 from belated.domain.arrays import Array
 
 LiftVerdict = Literal[
@@ -60,16 +60,17 @@ def compare(bandit: Group, control: Group, decisions: int, share: float) -> Comp
     # A small group that has yet to meet a large reward looks both poor and steady.
     variances = [max(each.variance, both.variance) / each.size for each in (bandit, control)]
     # Totals go on moving when no new subject comes, so their decisions move the boundary too.
-    evidence = informative * decisions / both.size
-    errors, error = float(sequential_quantile(evidence, _TIGHTEST_AT)), math.sqrt(sum(variances))
-    gain, margin = bandit.mean - control.mean, errors * error
-    difference: Estimate = {"estimate": gain, "interval": [gain - margin, gain + margin]}
+    progress = informative * decisions / both.size / _TIGHTEST_AT
+    gain, error = bandit.mean - control.mean, math.sqrt(sum(variances))
+    found = Difference(gain=gain, error=error, progress=progress)
+    errors = found.quantile()
+    difference: Estimate = {"estimate": gain, "interval": list(found.interval())}
     percent = _percent(bandit.mean, control.mean, *(errors**2 * each for each in variances))
-    if abs(gain) > margin:
-        return Comparison("better" if gain > 0 else "worse", difference, percent)
+    if found.verdict() != "unclear":
+        return Comparison(found.verdict(), difference, percent)
 
-    sought = max(abs(gain), margin / 4)  # A difference near zero would take for ever.
-    margins = sequential_quantile(evidence * _GROWTHS, _TIGHTEST_AT) * error / np.sqrt(_GROWTHS)
+    sought = max(abs(gain), errors * error / 4)  # A difference near zero would take for ever.
+    margins = sequential_quantile(progress * _GROWTHS) * error / np.sqrt(_GROWTHS)
     growth = _GROWTHS[np.argmax(margins <= sought)]
     return Comparison("unclear", difference, percent, _roughly(both.size * (growth - 1)), sought)
 

@@ -1,28 +1,20 @@
-"""What is compared with the log."""
+"""The policies that are compared with the log."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from belated.domain.errors import InvalidInput
-from belated.domain.logged import LoggedDecision
 from belated.domain.settings import Settings
 from belated.domain.validation import parse, unknown
 
 _CHANGEABLE = ["policy", "min_exploration", "missing_reward", "reward_window_seconds", "seed"]
 _USUAL_POLICIES = ["auto", "lin-ts", "uniform"]
-_USUAL_ARMS = 3
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    plays: Settings | str  # settings to learn under, or the arm that it always shows
-
-
-def fixed_arm(arm: str) -> Candidate:
-    return Candidate(f"always {arm}", arm)
+    plays: Settings
 
 
 def changed(name: str, settings: Settings, changes: Any) -> Candidate:
@@ -41,15 +33,10 @@ def as_now(settings: Settings) -> list[Candidate]:
     return [] if name == "uniform" else [changed(f"{name} (as now)", settings, {})]
 
 
-def usual(settings: Settings, decisions: Sequence[LoggedDecision]) -> list[Candidate]:
-    """The present settings, a few other policies, and the arms that were shown most."""
+def usual(settings: Settings) -> list[Candidate]:
+    """The present settings, and a few other policies."""
     present = settings.policy.name
     others = [
         changed(name, settings, {"policy": name}) for name in _USUAL_POLICIES if name != present
     ]
-    return [*as_now(settings), *others, *most_shown(decisions)]
-
-
-def most_shown(decisions: Sequence[LoggedDecision]) -> list[Candidate]:
-    shown = Counter(decision.arm for decision in decisions if decision.probabilities is not None)
-    return [fixed_arm(arm) for arm, _ in shown.most_common(_USUAL_ARMS)]
+    return [*as_now(settings), *others]

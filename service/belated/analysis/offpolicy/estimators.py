@@ -1,18 +1,16 @@
-"""Self-normalised and doubly robust estimates of one candidate's reward, with 95% intervals."""
+"""Self-normalised and doubly robust estimates of one policy's reward, with 95% intervals."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from belated.analysis.comparison.difference import ALPHA, Difference, error_and_outlier
+from belated.analysis.comparison.estimator import FEWEST, MISFIT_ERRORS, MOST_UNSUPPORTED
 from belated.analysis.offpolicy.results import Estimate, Judgement, Refusal
 from belated.domain.arrays import Array
 
 FEWEST_DECISIONS = 50  # effective ones
-FEWEST_REWARDS = 10  # that differ from the commonest
-_MOST_UNSUPPORTED = 0.05
-_MISFIT_ERRORS = 4
-_Z = 1.959964
 
 
 class Term(NamedTuple):
@@ -47,69 +45,80 @@ def term(
     )
 
 
-def mean(rewards: Array) -> Estimate:
-    return _estimate(rewards.mean(), rewards.var(), len(rewards))
-
-
-def judge(terms: list[Term]) -> Judgement:
+def judge(terms: list[Term], clusters: Array) -> Judgement:
+    """Terms with the same number in `clusters`, such as a subject's, are not independent."""
     rewards, surprises, weights, predicted, supports, squares = np.array(terms).T
     count, support, square = len(terms), supports.mean(), squares.mean()
-    unsupported = max(1 - support, 0)
-    effective = count * support**2 / max(square, np.mean(weights**2)) if support else 0
-    judgement: Judgement = {
-        "verdict": "unclear",
-        "decisions": count,
-        "logged_reward": float(rewards.mean()),
-        "effective_sample_size": float(effective),
-        "unsupported_share": float(unsupported),
-        "self_normalised": None,
-        "doubly_robust": None,
-        "difference": None,
-    }
+    unsupported, logged = float(max(1 - support, 0)), float(rewards.mean())
+    effective = float(count * support**2 / max(square, np.mean(weights**2)) if support else 0)
     if refusal := _refusal(rewards, weights, supports, squares, effective):
-        judgement["verdict"] = refusal
-        return judgement
+        return declined(refusal, count, logged, effective, unsupported)
 
     normalised = weights @ rewards / weights.sum()
     robust = (predicted + weights * surprises) / support
     # Unsupported choices might have earned anything that a decision has.
-    unknown = unsupported * (np.array([rewards.min(), rewards.max()]) - robust.mean())
+    below, above = unsupported * (np.array([rewards.min(), rewards.max()]) - robust.mean())
+    unknown, freedom = (min(float(below), 0), max(float(above), 0)), len(np.unique(clusters)) - 1
+    if freedom + 1 < FEWEST:
+        return declined("too_few_decisions", count, logged, effective, unsupported)
 
-    def estimate(value: float, seen: Array, expected_variance: float) -> Estimate:
+    def difference(value: float, seen: Array, expected_variance: float) -> Difference:
         # A sample that missed the rare large weights understates the variance.
-        return _estimate(value, max(seen.var(), expected_variance), count, *unknown)
+        influence = np.bincount(clusters, seen - seen.mean()) / count
+        error, outlier = error_and_outlier(influence, expected_variance / count)
+        return Difference(
+            gain=float(value), error=error, outlier=outlier, unknown=unknown, freedom=freedom
+        )
 
     inflation, noise = square / support**2, np.mean(surprises**2)
-    judgement["self_normalised"] = estimate(
-        normalised, weights * (rewards - normalised) / weights.mean(), inflation * rewards.var()
-    )
-    judgement["doubly_robust"] = estimate(robust.mean(), robust, inflation * noise)
-    gains = robust - rewards
-    judgement["difference"] = difference = estimate(gains.mean(), gains, (inflation - 1) * noise)
-    low, high = difference["interval"]
-    judgement["verdict"] = "better" if low > 0 else "worse" if high < 0 else "unclear"
-    return judgement
+    residuals, gains = weights * (rewards - normalised) / weights.mean(), robust - rewards
+    gain = difference(gains.mean(), gains, (inflation - 1) * noise)
+    return {
+        "verdict": gain.verdict(),
+        "decisions": count,
+        "logged_reward": logged,
+        "effective_sample_size": effective,
+        "unsupported_share": unsupported,
+        "self_normalised": estimate(difference(normalised, residuals, inflation * rewards.var())),
+        "doubly_robust": estimate(difference(robust.mean(), robust, inflation * noise)),
+        "difference": estimate(gain),
+    }
+
+
+def declined(
+    refusal: Refusal,
+    decisions: int = 0,
+    logged: float | None = None,
+    effective: float = 0,
+    unsupported: float = 0,
+) -> Judgement:
+    return {
+        "verdict": refusal,
+        "decisions": decisions,
+        "logged_reward": logged,
+        "effective_sample_size": effective,
+        "unsupported_share": unsupported,
+        "self_normalised": None,
+        "doubly_robust": None,
+        "difference": None,
+    }
+
+
+def estimate(found: Difference, alpha: float = ALPHA) -> Estimate:
+    return {"value": found.gain, "interval": found.interval(alpha)}
 
 
 def _refusal(
     rewards: Array, weights: Array, supports: Array, squares: Array, effective: float
 ) -> Refusal | None:
-    if 1 - supports.mean() > _MOST_UNSUPPORTED:
+    if 1 - supports.mean() > MOST_UNSUPPORTED:
         return "no_support"
     if effective < FEWEST_DECISIONS:
         return "too_few_decisions"
-    if len(rewards) - np.unique(rewards, return_counts=True)[1].max() < FEWEST_REWARDS:
+    if len(rewards) - np.unique(rewards, return_counts=True)[1].max() < FEWEST:
         return "too_few_rewards"
     # The weights add up to what is expected, unless the arm affects which decisions are here.
     error = math.sqrt(max((squares - supports**2).sum(), 1))
-    if abs((weights - supports).sum()) > _MISFIT_ERRORS * error:
+    if abs((weights - supports).sum()) > MISFIT_ERRORS * error:
         return "probabilities_misfit"
     return None
-
-
-def _estimate(
-    value: float, variance: float, count: int, below: float = 0, above: float = 0
-) -> Estimate:
-    reach = _Z * math.sqrt(variance / max(count - 1, 1))
-    low, high = value - reach + min(below, 0), value + reach + max(above, 0)
-    return {"value": float(value), "interval": (float(low), float(high))}

@@ -19,19 +19,6 @@ from belated.models.snapshot import Scorer
 _GROWTH = 1.05  # Training after every decision would take hours.
 
 
-class FixedArm:
-    def __init__(self, arm: str) -> None:
-        self._arm = arm
-
-    def probabilities(self, candidates: Candidates, time: float) -> Array | None:
-        """None where its arm is not on offer."""
-        chosen = np.array([arm == self._arm for arm in candidates.arms], float)
-        return chosen if chosen.any() else None
-
-    def follow(self, decision: LoggedDecision) -> None:
-        """It learns nothing."""
-
-
 class ReplayedPolicy:
     """A policy that learns from the log, and hears of each reward when it really arrived."""
 

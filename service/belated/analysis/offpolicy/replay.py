@@ -8,17 +8,10 @@ import numpy as np
 from belated.analysis.offpolicy import estimators
 from belated.analysis.offpolicy.candidates import Candidate
 from belated.analysis.offpolicy.estimators import Term
-from belated.analysis.offpolicy.policies import FixedArm, ReplayedPolicy, RewardModel
-from belated.analysis.offpolicy.results import Evaluation
-from belated.domain.arms import offered
-from belated.domain.errors import BelatedError, InvalidInput
+from belated.analysis.offpolicy.policies import ReplayedPolicy, RewardModel
+from belated.analysis.offpolicy.results import Judged
 from belated.domain.logged import LoggedDecision, LoggedMark
-from belated.domain.validation import shorten
 from belated.engine.retrieve import retrieve_logged
-
-
-class NothingToJudge(BelatedError):
-    """The log is too young, or too silent."""
 
 
 def evaluate(
@@ -30,7 +23,7 @@ def evaluate(
     complete_through: float = math.inf,
     marks: Sequence[LoggedMark] = (),
     track: Callable[[list[LoggedDecision]], Iterable[LoggedDecision]] = iter,
-) -> Evaluation:
+) -> list[Judged]:
     """Takes decisions in the order they were made. `track` can show progress.
 
     Only those whose window had closed by `complete_through` are used, rewarded or not, or quick
@@ -39,24 +32,20 @@ def evaluate(
     closed = [decision for decision in log if decision.time + window <= complete_through]
     drawn = [decision for decision in closed if decision.probabilities is not None]
     judged = [decision for decision in drawn if decision.outcome(window, silence) is not None]
-    if not judged:
-        raise NothingToJudge("no decision of the policy has both a closed window and an outcome")
-    _check_arms(candidates, judged)
+    if not (judged and candidates):
+        refusal = estimators.declined("too_few_decisions")
+        return [{"name": each.name, **refusal} for each in candidates]
 
+    firsts: dict[str, int] = {}
+    clusters = [
+        index if each.subject is None else firsts.setdefault(each.subject, index)
+        for index, each in enumerate(judged)
+    ]
     terms = _play(track(closed), candidates, marks, window, silence, len(judged))
-    return {
-        "decisions": len(judged),
-        "first_time": min(decision.time for decision in judged),
-        "last_time": max(decision.time for decision in judged),
-        "window_seconds": window,
-        "silent_decisions": len(drawn) - len(judged),
-        "rewards_after_window": sum(len(each.rewards) - len(each.totals(window)) for each in drawn),
-        "logged": estimators.mean(np.array([each.outcome(window, silence) for each in judged])),
-        "candidates": [
-            {"name": candidate.name, **estimators.judge(its_terms)}
-            for candidate, its_terms in zip(candidates, terms, strict=True)
-        ],
-    }
+    return [
+        {"name": candidate.name, **estimators.judge(its_terms, np.array(clusters))}
+        for candidate, its_terms in zip(candidates, terms, strict=True)
+    ]
 
 
 def _play(
@@ -67,10 +56,7 @@ def _play(
     silence: float | None,
     count: int,
 ) -> list[list[Term]]:
-    players = [
-        FixedArm(each.plays) if isinstance(each.plays, str) else ReplayedPolicy(each.plays, marks)
-        for each in candidates
-    ]
+    players = [ReplayedPolicy(each.plays, marks) for each in candidates]
     model, cap = RewardModel(), estimators.largest_weight(count)
     terms: list[list[Term]] = [[] for _ in players]
     for decision in decisions:
@@ -81,20 +67,10 @@ def _play(
             predictions = model.predict(on_offer, decision.time)
             shown = on_offer.arms.index(decision.arm)
             for player, kept in zip(players, terms, strict=True):
-                if (wanted := player.probabilities(on_offer, decision.time)) is not None:
-                    kept.append(estimators.term(logged, wanted, predictions, shown, outcome, cap))
+                wanted = player.probabilities(on_offer, decision.time)
+                kept.append(estimators.term(logged, wanted, predictions, shown, outcome, cap))
         if outcome is not None:
             model.follow(decision, outcome)
         for player in players:
             player.follow(decision)
     return terms
-
-
-def _check_arms(candidates: Sequence[Candidate], decisions: Sequence[LoggedDecision]) -> None:
-    on_offer = {arm for arms in {each.arms for each in decisions} for arm in offered(arms)}
-    for candidate in candidates:
-        if isinstance(candidate.plays, str) and candidate.plays not in on_offer:
-            some = ", ".join(map(shorten, sorted(on_offer)[:10]))
-            raise InvalidInput(
-                f"the arm '{shorten(candidate.plays)}' was never on offer. These were: {some}"
-            )

@@ -4,7 +4,10 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-Refusal = Literal["too_few_rewards", "no_support", "too_few_decisions", "probabilities_misfit"]
+from belated.analysis.comparison import estimator
+from belated.analysis.comparison.report import Comparison
+
+Refusal = estimator.Refusal | Literal["cannot_tell"]
 Verdict = Literal["better", "worse", "unclear"] | Refusal
 
 
@@ -18,7 +21,7 @@ class Judgement(TypedDict):
 
     verdict: Verdict
     decisions: int
-    logged_reward: float  # on those decisions
+    logged_reward: float | None  # on those decisions
     effective_sample_size: float
     unsupported_share: float
     self_normalised: Estimate | None
@@ -32,10 +35,11 @@ class Judged(Judgement):
 
 class Evaluation(TypedDict):
     decisions: int  # that were judged
-    first_time: float
-    last_time: float
+    first_time: float | None
+    last_time: float | None
     window_seconds: float
     silent_decisions: int  # not judged, because silence means nothing
     rewards_after_window: int
     logged: Estimate
+    comparison: Comparison
     candidates: list[Judged]

@@ -50,8 +50,14 @@ def evaluate(
         ),
     ] = None,
     limit: Annotated[
-        int, typer.Option(min=1, max=10**9, metavar="N", help="Use the latest N decisions.")
-    ] = 20_000,
+        int | None,
+        typer.Option(
+            min=1,
+            max=10**9,
+            metavar="N",
+            help="Use the latest N decisions. By default, all for arms and 20,000 for policies.",
+        ),
+    ] = None,
     as_json: AsJson = False,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -60,6 +66,10 @@ def evaluate(
     time: file_options.Time = None,
     reward_time: file_options.RewardTime = None,
     position: file_options.Position = None,
+    subject: Annotated[str | None, file_options.column("Who it was shown to.")] = None,
+    count: Annotated[
+        str | None, file_options.column("If rows are totals, how many showings each is of.")
+    ] = None,
     ignore: file_options.Ignore = None,
     encoding: file_options.Encoding = None,
     separator: file_options.Separator = None,
@@ -68,7 +78,7 @@ def evaluate(
     dates: file_options.Dates = None,
     time_zone: file_options.TimeZone = None,
 ) -> None:
-    """Estimate what another policy, setting or arm would have earned.
+    """Compare arms, and estimate what another policy or setting would have earned.
 
     Repeat --policy, --settings and --arm at will. With none, a few usual candidates are tried.
 
@@ -76,21 +86,29 @@ def evaluate(
     """
     from belated.cli import evaluate_file, evaluate_log
     from belated.cli.store import open_store
+    from belated.files.evaluation.roles import Roles
     from belated.files.tables import open_table
 
     path, names = Path(name), (reward, probability, time, reward_time, position)
     policy, settings, arm = policy or [], settings or [], arm or []
-    if any(names) or ignore or (path.is_file() and (path.suffix or path.name != name)):
+    if any([*names, subject, count, ignore]) or (
+        path.is_file() and (path.suffix or path.name != name)
+    ):
         if not (reward and len(arm) == 1):
             raise typer.BadParameter("a file needs one --arm COLUMN and one --reward COLUMN")
         options = ReadOptions(encoding, separator, header_line, decimal, dates, time_zone)
-        table, columns = (
+        columns = ChoiceColumns(arm[0], *names, ignore=ignore or ())
+        evaluate_file.print_evaluation(
             open_table(path, options),
-            ChoiceColumns(arm[0], *names, ignore=ignore or ()),
+            columns,
+            Roles(time, subject, count),
+            [*(("--policy", x) for x in policy), *(("--settings", x) for x in settings)],
+            window,
+            limit,
+            as_json,
         )
-        evaluate_file.print_evaluation(table, columns, policy, settings, window, limit, as_json)
         return
     with open_store(configure(data_dir=data_dir, database_url=database_url), name) as database:
-        log = evaluate_log.read_log(database, name, window, limit)
-    wanted = evaluate_log.named_candidates(log.settings, policy, settings, arm)
-    evaluate_log.print_evaluation(log, wanted, as_json)
+        log = evaluate_log.read_log(database, name, window, limit, arm)
+    wanted = evaluate_log.named_candidates(log.settings, policy, settings)
+    evaluate_log.print_evaluation(log, wanted, arm, as_json)

@@ -1,74 +1,56 @@
 """What an evaluation of a table has to assume, and what in the table speaks against trusting it."""
 
 import statistics
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from belated.analysis.formatting import some
 from belated.files.choices import Choice
 from belated.files.evaluation import leakage
-from belated.files.evaluation.log import first_position
+from belated.files.evaluation.design import Design
+from belated.files.evaluation.rows import Rows
 from belated.files.options import ChoiceColumns
 
-_NAMES_LISTED = 4
-# In rows' worth of error. Chance alone saves this much less than once in a thousand columns.
-_BEYOND_CHANCE = 15
 
-
-def assumptions(choices: Sequence[Choice], columns: ChoiceColumns) -> Iterator[str]:
-    shown = Counter(choice.arm for choice in first_position(choices))
-    if any(choice.probability for choice in choices):
+def assumptions(rows: Rows, design: Design, columns: ChoiceColumns) -> Iterator[str]:
+    if design.has_probabilities:
         yield (
-            f"All {len(shown):,} arms were on offer in every row, and those not shown divided "
-            "the rest of the probability by their shares of the rows."
+            f"Each of the {len(rows.arms):,} arms was on offer for as long as it was being shown. "
+            "Those not shown divided the rest of the probability by their shares of the rows."
         )
     else:
-        shares = [f"{arm} {count / shown.total():.1%}" for arm, count in shown.most_common()]
+        shown = np.bincount(design.rows.arm, design.count) / design.count.sum()
+        shares = [f"{rows.arms[x]} {shown[x]:.1%}" for x in np.argsort(-shown, kind="stable")]
         yield (
-            "With no --probability: arms were given out at random, as in an A/B test, in the same "
-            f"shares for everyone and throughout ({_some(shares)}). "
-            "If a rule, a model or a person chose them, these figures do not hold."
+            "With no --probability: arms were given out at random, as in an A/B test "
+            f"({some(shares)}). If something that is not in the file chose them, "
+            "these figures do not hold."
         )
+    if design.totals and design.totals.showings:
+        column = design.totals.showings.name
+        yield f"The rows are totals, each of as many showings as {column!r} says. See --count."
+    if design.subject:
+        yield (
+            f"{design.subject.name!r} repeats, and the rows that share one are not independent: "
+            f"they are of {design.cluster.max() + 1:,} subjects. See --subject."
+        )
+    if outcomes := [repr(each.name) for each in design.outcomes if not each.is_ignored]:
+        yield f"{some(outcomes)} can settle the reward, so it is no cause of the arm."
     if not columns.time:
         yield "With no --time: the order of the rows means nothing. They are shuffled."
     if not columns.reward_time:
         yield "With no --reward-time: each reward was known at once. Delays would slow learning."
-    elif untimed := sum(bool(each.reward) and each.reward_time is None for each in choices):
+        yield "No reward is still to come, and an empty one is 0."
+        return
+    if untimed := np.count_nonzero(rows.reward[np.isnan(rows.reward_time)]):
         yield f"The {untimed:,} rewards with no time were known at once."
-    yield "No reward is still to come, and an empty one is 0."
+    yield "The file ends at its latest time, and later rewards are still to come."
 
 
-def warnings(choices: Sequence[Choice], columns: ChoiceColumns) -> Iterator[str]:
-    yield from leakage.warnings([each.context for each in choices], _successes(choices))
-
-    judged = first_position(choices)
-    rows = [
-        {**each.context, columns.time: each.time or 0.0} if columns.time else each.context
-        for each in judged
-    ]
-    shares = leakage.shares_explained(rows, [each.arm for each in judged])
-    strongest = sorted(shares, key=shares.__getitem__, reverse=True)
-    if copies := [repr(name) for name in strongest if shares[name] >= leakage.LEAK_SHARE]:
-        yield (
-            f"The arm can be told from {_some(copies)}. If that describes the arm, leave it out "
-            "with --ignore. If it decided the arm, the file cannot say what another would earn."
-        )
-    elif not columns.probability and (
-        linked := [repr(name) for name in strongest if shares[name] * len(rows) > _BEYOND_CHANCE]
-    ):
-        yield (
-            f"The arms do not look random: they vary with {_some(linked)}. "
-            "Do not trust these figures without --probability."
-        )
-
-
-def _successes(choices: Sequence[Choice]) -> list[bool]:
+def leak_warnings(choices: Sequence[Choice]) -> list[str]:
     rewards = [choice.reward or 0 for choice in choices]
     middle = statistics.median(rewards)
-    if middle == max(rewards):
-        return [reward == middle for reward in rewards]
-    return [reward > middle for reward in rewards]
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    is_top = middle == max(rewards)
+    successes = [reward == middle if is_top else reward > middle for reward in rewards]
+    return leakage.warnings([each.context for each in choices], successes)

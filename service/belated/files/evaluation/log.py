@@ -1,61 +1,56 @@
 """Makes a log of a table's choices. The table gives at most the probability of the arm shown."""
 
-from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from belated.domain.arrays import Array
 from belated.domain.decisions import canonical_json
-from belated.domain.errors import InvalidInput
 from belated.domain.logged import LoggedDecision, LoggedReward
 from belated.files.choices import Choice
+from belated.files.evaluation.design import Design
 
-_MOST_ARMS = 1_000
 
+def as_log(
+    choices: Sequence[tuple[int, Choice]], design: Design, *, zero_is_silence: bool
+) -> list[LoggedDecision]:
+    """Each choice comes with its index. Those with no time are a second apart.
 
-def as_log(choices: Sequence[Choice], *, zero_is_silence: bool) -> list[LoggedDecision]:
-    """Choices with no time are a second apart. Those in the first position are compared.
-
-    The others only teach, as does a row that lacks the probability that other rows have.
+    A choice that the design does not compare only teaches.
     """
-    arms = sorted({choice.arm for choice in choices})
-    if not 1 < len(arms) <= _MOST_ARMS:
-        raise InvalidInput(
-            f"--arm: the column must hold 2 to {_MOST_ARMS:,} different arms, and has {len(arms):,}"
-        )
-    positions = sorted({choice.position or 0 for choice in choices})
-    slots = {position: slot for slot, position in enumerate(positions)}
-    shown = Counter(choice.arm for choice in first_position(choices))
-    shares = np.array([shown[arm] for arm in arms]) / shown.total()
-    arms_json = canonical_json(arms)
-    is_randomised = not any(choice.probability for choice in choices)
+    arms, (strata, _, shares, _) = design.rows.arms, design.strata
+    positions = sorted({choice.position or 0 for _, choice in choices})
+    slots, every_arm = {x: slot for slot, x in enumerate(positions)}, canonical_json(arms)
+    subject_column = design.subject and design.subject.name
+
+    @cache
+    def offer(stratum: int) -> str:
+        return canonical_json([arms[each] for each in np.flatnonzero(shares[stratum])])
 
     log = []
-    for index, choice in enumerate(choices):
-        time = index if choice.time is None else choice.time
-        slot, probabilities = slots[choice.position or 0], None
-        if slot == 0 and (choice.probability or is_randomised):
-            probabilities = _probabilities(shares, arms.index(choice.arm), choice.probability)
+    for number, (index, choice) in enumerate(choices):
+        time = number if choice.time is None else choice.time
+        offered, probabilities, subject = every_arm, None, None
+        row = int(np.searchsorted(design.index, index))
+        if row < len(design.index) and design.index[row] == index:
+            offered, subject = offer(strata[row]), str(design.cluster[row])
+            probabilities = _probabilities(shares[strata[row]], design.rows.arm[row], choice)
         reward = LoggedReward(choice.reward or 0.0, time + choice.delay, time + choice.delay)
         rewards = [reward] if choice.reward or not zero_is_silence else []
-        context = canonical_json(choice.context)
-        log.append(
-            LoggedDecision(time, context, arms_json, choice.arm, probabilities, rewards, slot)
-        )
+        # A policy that knew the subject could read its outcome from its other rows.
+        context = {name: x for name, x in choice.context.items() if name != subject_column}
+        shown = time, canonical_json(context), offered, choice.arm
+        slot = slots[choice.position or 0]
+        log.append(LoggedDecision(*shown, probabilities, rewards, slot, subject))
     return log
 
 
-def first_position(choices: Sequence[Choice]) -> list[Choice]:
-    first = min(choice.position or 0 for choice in choices)
-    return [choice for choice in choices if (choice.position or 0) == first]
-
-
-def _probabilities(shares: Array, shown: int, probability: float | None) -> list[float]:
-    """The arms that were not shown divide the rest by their shares of the rows."""
-    if probability is None:
-        return shares.tolist()
-    others = shares.sum() - shares[shown]
-    probabilities = shares * ((1 - probability) / others if others else 0)
-    probabilities[shown] = probability
-    return probabilities.tolist()
+def _probabilities(shares: Array, shown: int, choice: Choice) -> list[float]:
+    """Of the arms on offer. Those that were not shown divide the rest by their shares."""
+    found = shares
+    if choice.probability is not None:
+        others = shares.sum() - shares[shown]
+        found = shares * ((1 - choice.probability) / others if others else 0)
+        found[shown] = choice.probability
+    return found[shares > 0].tolist()

@@ -125,6 +125,13 @@ def _slate(row: Row[Any], paid: _Rewards) -> list[LoggedDecision]:
         return []
     asked = row.decided_at, row.context, sys.intern(arms_json)
     return [
-        LoggedDecision(*asked, arm, None if slot else probabilities, paid[row.position, slot], slot)
+        LoggedDecision(
+            *asked,
+            arm,
+            None if slot else probabilities,
+            paid[row.position, slot],
+            slot,
+            row.subject,
+        )
         for slot, (arm, _) in enumerate(chosen)
     ]
