@@ -1,11 +1,18 @@
 """A data folder that a release wrote, opened by today's code."""
 
 import json
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from belated.store.db.database import connect
+from belated.store.state import learners
+from tests import commands
 from tests.promises import traffic
-from tests.promises.releases import assert_holds, every_release, unpack_folder
+from tests.promises.releases import RELEASES, assert_holds, every_release, unpack_folder
 from tests.service import Service
 
 
@@ -23,6 +30,34 @@ def test_it_is_whole_and_goes_on_learning(release, tmp_path):
         assert_old_ids_are_remembered(service, recorded["answers"])
         for name in recorded["estimates"]:
             assert_learns_on(service, name, recorded["estimates"][name])
+
+
+def revision(file):
+    with closing(sqlite3.connect(file)) as connection:
+        return connection.execute("SELECT * FROM alembic_version").fetchone()[0]
+
+
+def test_a_backup_upgrades_nothing(tmp_path):
+    unpack_folder(RELEASES[0] / "data.tar.xz", tmp_path)
+    assert commands.run("backup", tmp_path / "copy.db", "--data-dir", tmp_path).exit_code == 0
+    assert revision(tmp_path / "copy.db") == revision(tmp_path / "belated.db") == "0001"
+
+
+def test_a_command_upgrades_nothing_while_an_older_learner_runs(tmp_path, monkeypatch):
+    unpack_folder(RELEASES[0] / "data.tar.xz", tmp_path)
+    command = "checkpoints", "auto", "--data-dir", tmp_path
+    with closing(connect(tmp_path)) as database, ThreadPoolExecutor() as pool:
+        learner = database.transact(lambda db: learners.join(db, "old", replacing=False))
+        refused = pool.submit(commands.run, *command)
+        while not refused.done():
+            database.transact(lambda db: learners.heartbeat(db, learner))
+            time.sleep(0.05)
+    assert "an older belated is running" in refused.result().stderr
+    assert revision(tmp_path / "belated.db") == "0001"
+
+    monkeypatch.setenv("BELATED_LEASE_SECONDS", "1")  # It never left, as if it had been killed.
+    assert commands.run(*command).exit_code == 0
+    assert revision(tmp_path / "belated.db") != "0001"
 
 
 def assert_old_ids_are_remembered(service, answers):

@@ -15,7 +15,7 @@ from belated.store.state.snapshots import transport_for
 
 @contextmanager
 def open_store(
-    config: Config, bandit: str | None = None, *, create: bool = False
+    config: Config, bandit: str | None = None, *, create: bool = False, upgrade: bool = True
 ) -> Iterator[Database]:
     """The database, migrated. It must hold `bandit`, if one is named."""
     logs.set_up(config, "command")
@@ -32,7 +32,8 @@ def open_store(
         with closing(database):
             if config.redis_url:
                 transport_for(database, config)  # It refuses a URL that could never work.
-            migrations.upgrade(database, config)
+            if upgrade:
+                migrations.upgrade(database, config)
             if database.is_embedded:
                 data_folder.make_private(config.data_dir)
             if bandit:

@@ -143,7 +143,8 @@ def backup(
     from belated.cli.store import open_store
     from belated.store.db.backup import back_up
 
-    with open_store(configure(data_dir=data_dir)) as database:
+    # As it is, since the backup is the way back from an upgrade.
+    with open_store(configure(data_dir=data_dir), upgrade=False) as database:
         back_up(database, file)
     typer.echo(f"Saved {file} ({file.stat().st_size / 1e6:.1f} MB).")
 
