@@ -148,6 +148,7 @@ def test_sigterm_is_quick_and_the_learner_saves_its_work(tmp_path, variables, se
             service.process.send_signal(signal.SIGTERM)
             assert answer_on(waiting)[0] == 503
         assert service.process.wait(seconds - (time.monotonic() - began)) == 0
+        print(f"It stopped after {time.monotonic() - began:.1f} s")
     with closing(connect(tmp_path)) as database, database.read() as connection:
         bandit = bandits.get(connection, "b")
         assert checkpoints.newest_first(connection, bandit.id)[0].position >= bandit.head - 1
