@@ -32,7 +32,7 @@ class Soak:
         processes = [self._service.api_processes()[0], self._service.learner()]
         began, before, peaks = time.monotonic(), self.decisions, [0, 0]
         while self.decisions < decisions:
-            self._send_batch()
+            self.send_batch()
             sizes = [process.memory_info().rss for process in processes]
             peaks = list(map(max, peaks, sizes))
         rate = (self.decisions - before) / (time.monotonic() - began)
@@ -57,7 +57,7 @@ class Soak:
         synced, spent = time.monotonic(), service.learner().cpu_times()
         return [f"{s:.1f}" for s in (ready - began, synced - began, spent.user + spent.system)]
 
-    def _send_batch(self) -> None:
+    def send_batch(self) -> None:
         answers = decide_all(self._client, self._traffic.requests(_BATCH))
         self.decisions += len(answers)
         for reward in self._traffic.rewards(answers):
