@@ -153,6 +153,17 @@ def test_a_visitors_rows_count_as_one_visitor(compare, column, flags):
     assert any("400 subjects" in each for each in found["assumptions"])
 
 
+def test_an_arm_whose_visitors_see_more_pages_is_not_called_worse(compare):
+    rows = []
+    for n, (arm, hit) in enumerate(trials("x", 400, 0.3) + trials("y", 400, 0.3)):
+        rows += [[arm, hit, f"k{n}"]] + [[arm, 0, f"k{n}"]] * (n % 2 + 3 * (arm == "y"))
+    found = compare("version hit visitor", rows)
+    assert winner(found) == "cannot_tell"
+    by_row, by_subject = found["comparison"]["details"]
+    assert "x earns more" in by_row
+    assert "No arm is clearly better" in by_subject
+
+
 def test_users_in_both_arms_are_reported_and_cannot_make_a_winner(compare):
     def table(their_rate):
         rows = trials("x", 400, 0.22) + trials("y", 400, 0.2)

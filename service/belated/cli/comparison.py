@@ -21,6 +21,7 @@ _REFUSALS = {
         f"and an arm {FEWEST} decisions or subjects."
     ),
     "too_few_rewards": REASONS["too_few_rewards"],
+    "never_together": "No other arm was on offer beside it.",
     "rewards_pending": "Slower rewards can still change the order.",
     "cannot_tell": "The file does not hold what that takes.",
     "probabilities_misfit": (

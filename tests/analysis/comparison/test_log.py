@@ -76,6 +76,13 @@ def test_arms_that_went_to_different_visitors_are_not_compared(database):
 
 
 @only_sqlite
+def test_a_comparison_that_rests_on_few_decisions_says_so(database):
+    comparison, _, _ = visits(database, 3000, strays=0.012)
+    assert comparison["verdict"] == "unclear"
+    assert "With min_exploration there would be more" in comparison["details"][0]
+
+
+@only_sqlite
 def test_a_long_log_is_read_in_evenly_spaced_parts(database, monkeypatch):
     monkeypatch.setattr(cache, "_MOST_CELLS", 9_000)
     comparison, results, _ = visits(database, 3000, strays=0.5)

@@ -83,6 +83,8 @@ def against_log(sample: Sample, arm: int, cap: float) -> Contrast | Refusal:
     offered = inverse > 0
     if not offered.any():
         return "too_few_decisions"
+    if inverse.max() <= 1:
+        return "never_together"
     if (unsupported := unsupported_share(sample, arm, cap)) > MOST_UNSUPPORTED:
         return "no_support"
     second_moments = np.minimum(inverse, cap) ** 2 / np.maximum(inverse, 1)
@@ -136,7 +138,7 @@ def _contrast(
         floor = second.variance * (1 / sizes[0] - 1 / sizes[1])
     error, outlier = error_and_outlier(influence, floor)
     freedom = max(min(each.clusters for each in means) - 1.0, 1)
-    if sample.has_totals:
+    if sample.has_totals and error:
         # Their decisions' variance is known. Only what the clusters add to it is estimated.
         outlier, excess = 0, 1 - floor / error**2
         freedom = freedom / excess**2 if excess > 0 else math.inf

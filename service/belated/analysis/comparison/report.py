@@ -12,6 +12,8 @@ from belated.analysis.comparison.ranking import ArmVerdict, Ranking, rank
 from belated.analysis.comparison.sample import Sample
 from belated.analysis.formatting import duration, some
 
+_THIN = 0.1  # of what an even split would give an arm
+
 REASONS = {
     "never_together": "They were never on offer to the same visitors at the same time.",
     "no_support": (
@@ -119,6 +121,14 @@ def _headline(ranking: Ranking, leader: str, beaten: list[str], can_tell: bool) 
 
 
 def _caveats(sample: Sample, contrasts: Sequence[Contrast]) -> Iterator[str]:
+    unclear = [each for each in contrasts if each.verdict() == "unclear"]
+    if thin := [x.size for x in unclear if x.size < _THIN * x.decisions / len(sample.arms)]:
+        yield (
+            "Most visitors had little chance of getting one of the arms, so it is compared on as "
+            f"few as {min(thin):,.0f} effective decisions."
+            + " With min_exploration there would be more."
+            * sample.watched
+        )
     if any(each.outlier for each in contrasts):
         yield (
             "One subject or decision counts for so much that it sways the figures. "

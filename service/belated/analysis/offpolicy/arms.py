@@ -22,11 +22,13 @@ def always(sample: Sample, arms: list[str]) -> list[Judged]:
 
 
 def _judge(sample: Sample, arm: int, alpha: float) -> Judgement:
-    offered = int(sample.group_sizes @ (sample.inverse_probabilities(arm) > 0))
+    inverse, sizes = sample.inverse_probabilities(arm), sample.group_sizes
+    offered = int(sizes @ (inverse > 0))
     cap = largest_weight(offered)
     found, unsupported = against_log(sample, arm, cap), unsupported_share(sample, arm, cap)
     if not isinstance(found, Contrast):
-        return declined(found, offered, unsupported=unsupported)
+        effective = offered**2 / float(sizes[inverse > 0] @ inverse[inverse > 0] or 1)
+        return declined(found, offered, None, effective, unsupported)
     if found.may_be_overtaken:
         return declined("rewards_pending", offered, found.second.value, found.size, unsupported)
     own = found.first

@@ -31,8 +31,8 @@ export function armsPanel(palette) {
       arms.length > ROWS_AT_FIRST && el("button", { class: "quiet", onclick }, toggle),
       note(
         "Reward per decision is of the visitors that each arm was given, so it is no ranking. ",
-        "The difference compares arms on the same visitors at the same times. ",
-        "Its range has 95% confidence, however often you look.",
+        "The verdict compares arms on the same visitors at the same times. ",
+        "It has 95% confidence, however often you look.",
         others > 0 && ` Arms that are not listed had ${plural(others, "decision")}.`,
       ),
     ];

@@ -1,6 +1,8 @@
 """Compares a table's arms, and withholds a verdict that rests on what the table cannot show."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -112,6 +114,7 @@ def _subject_doubts(design: Design, found: Comparison, warnings: list[str]) -> I
     arms, cluster = len(design.rows.arms), design.cluster
     is_mixed = np.bincount(np.unique(cluster * arms + design.rows.arm) // arms) > 1
     if (share := is_mixed.mean()) <= _FEW_SUBJECTS:
+        yield from _unit_doubts(design, found)
         return
     warnings.append(
         f"{is_mixed.sum():,} of the {len(is_mixed):,} subjects in {design.subject.name!r} "
@@ -126,6 +129,27 @@ def _subject_doubts(design: Design, found: Comparison, warnings: list[str]) -> I
                 f"{found['leader']} leads only through the subjects that had more than one arm. "
                 f"Without them: {without['headline']}"
             )
+
+
+def _unit_doubts(design: Design, found: Comparison) -> Iterator[str]:
+    """An arm that brings people back gets more rows, and may earn less from each of them."""
+    cluster, reward = design.cluster, design.rows.reward
+    firsts = np.unique(cluster, return_index=True)[1]
+    subjects = design.without(~np.isin(np.arange(len(cluster)), firsts))
+
+    def by_subject(values: Array) -> Comparison:
+        totals = np.bincount(cluster, values)[cluster[np.sort(firsts)]]
+        rows = replace(subjects.rows, reward=totals, reward_time=subjects.rows.time)
+        each = replace(subjects, rows=rows, end=math.inf)
+        return compare(each.sample(each.stratified([])))
+
+    if design.totals or not _claims(by_subject(np.ones(len(cluster)))):
+        return
+    is_repeated = (reward == reward[firsts][cluster]).all()  # Each row has its subject's outcome.
+    earned = by_subject(reward / np.bincount(cluster)[cluster] if is_repeated else reward)
+    if _claims(earned) != _claims(found):
+        yield f"The arms differ in how many rows a subject has. By the row: {found['headline']}"
+        yield f"By the subject: {earned['headline']} For that, give each subject one row."
 
 
 def _claims(comparison: Comparison) -> set[tuple[str | None, str]]:
