@@ -30,3 +30,16 @@ def test_an_import_names_such_a_column_however_it_is_sorted(store, file, flags, 
     assert store.load("b", path, "--arm", "deal", "--reward", "won", *flags)["added"] == 2700
     assert ("'spent' gives the outcome away" in store.notes) == is_named
     assert "weekday" not in store.notes
+
+
+@pytest.mark.parametrize("flags", [[], ["--ignore", "sends"], ["--time", "week"]])
+def test_an_import_says_that_its_rows_are_totals(store, file, flags):
+    rows = [
+        f"{1_700_000_000 + week * 604_800},{arm},{sends + week},{opens + week % 5}"
+        for week in range(60)
+        for arm, sends, opens in [("plain", 9000, 180), ("witty", 1000, 40)]
+    ]
+    path = file("weeks.csv", "week,line,sends,opens", *rows)
+    store.load("b", path, "--arm", "line", "--reward", "opens", *flags)
+    assert "totals, each of as many showings as 'sends' says" in store.notes
+    assert "--ignore" not in store.notes

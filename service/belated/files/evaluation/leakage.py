@@ -1,6 +1,5 @@
 """Finds target leakage: columns that say too much about an outcome."""
 
-import statistics
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from belated.domain.arrays import Array
 from belated.domain.fields import JsonObject
-from belated.files.choices import Choice
 from belated.files.tables.json_lines import walk
 
 LEAK_SHARE = 0.9
@@ -23,14 +21,6 @@ def warnings(rows: Sequence[JsonObject], outcomes: Sequence[Hashable]) -> list[s
         for name, share in shares_explained(rows, outcomes).items()
         if share >= LEAK_SHARE
     ]
-
-
-def in_choices(choices: Sequence[Choice]) -> list[str]:
-    """Warnings of columns that tell the better half of the rewards from the rest."""
-    rewards = [choice.reward or 0 for choice in choices]
-    middle, highest = statistics.median(rewards), max(rewards)
-    successes = [reward > middle or reward == highest for reward in rewards]
-    return warnings([choice.context for choice in choices], successes)
 
 
 def shares_explained(rows: Sequence[JsonObject], outcomes: Sequence[Hashable]) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Reads a table whose columns the user names."""
 
-import random
 from collections.abc import Iterator
 
 from belated.domain.errors import InvalidInput
@@ -8,14 +7,12 @@ from belated.domain.fields import JsonObject
 from belated.domain.requests import MOST_SLOTS
 from belated.features.values import SLOT
 from belated.files.choices import Choice, choice_reader
-from belated.files.evaluation import leakage
+from belated.files.imports.doubts import Doubts
 from belated.files.imports.report import ImportReport
 from belated.files.imports.schema import SourceRow
 from belated.files.options import ChoiceColumns
 from belated.files.tables.json_lines import JsonLinesTable, lookup
 from belated.files.tables.table import Column, Row, Table
-
-_MIN_ROWS_EXAMINED, _MAX_ROWS_EXAMINED = 100, 2_000
 
 
 def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator[SourceRow]:
@@ -23,16 +20,10 @@ def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator
     is_json = isinstance(table, JsonLinesTable)
     kept = {f: table.column(names[f]) for f in ("arm", "subject", "probability") if f in names}
     booleans = [each for each in table.columns if not is_json and table.type_of(each) == "boolean"]
-
-    sample: list[Choice] = []
-    rng = random.Random(0)
+    doubts = Doubts(table, columns)
 
     def convert(row: Row) -> SourceRow:
-        choice = read_choice(row)
-        if len(sample) < _MAX_ROWS_EXAMINED:
-            sample.append(choice)
-        elif (place := rng.randrange(row.line)) < len(sample):  # A file may be sorted by outcome.
-            sample[place] = choice
+        doubts.add(row, choice := read_choice(row))
         if is_json:
             # An id is made from the row's values, and 7 would not give the same one as "7".
             given = {field: lookup(row.cells, column) for field, column in kept.items()}
@@ -45,11 +36,7 @@ def read(table: Table, columns: ChoiceColumns, report: ImportReport) -> Iterator
 
     def rows() -> Iterator[SourceRow]:
         yield from table.read(convert, report.reject)
-        if len(sample) >= _MIN_ROWS_EXAMINED:
-            table.file.warnings += [
-                f"{warning} Import into a new bandit then, since these rows stay as they are."
-                for warning in leakage.in_choices(sample)
-            ]
+        table.file.warnings += doubts.warnings()
 
     return rows()
 
