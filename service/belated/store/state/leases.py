@@ -6,11 +6,23 @@ positions to new ones.
 """
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, and_, case, delete, func, insert, null, select, update
+from sqlalchemy import (
+    Connection,
+    Update,
+    and_,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    null,
+    select,
+    update,
+)
 
 from belated.store.db.tables import bandits, fallback_snapshots, learners, leases
 from belated.store.state.bandits import Progress
@@ -44,6 +56,15 @@ _WITH_WORK = (
     .where((bandits.c.head > leases.c.saved_position) | (bandits.c.head > leases.c.position))
     .where(~bandits.c.paused | _HAS_AN_ERASURE)
 )
+# Built once, since that costs more than to run them, and every turn of a bandit ends with a report.
+_HOLD = update(leases).filter_by(bandit_id=bindparam("held_bandit"), fence=bindparam("held_fence"))
+_IS_NEW = leases.c.model_version != bindparam("version")
+_REPORT = _HOLD.values(
+    trained_at=case(
+        (_IS_NEW, bindparam("now", type_=leases.c.trained_at.type)), else_=leases.c.trained_at
+    ),
+    training_seconds=leases.c.training_seconds + bindparam("seconds"),
+)
 
 
 def unsaved_heads(connection: Connection) -> dict[int, int]:
@@ -73,24 +94,24 @@ def held_by(connection: Connection, learner_id: int) -> list[Lease]:
 
 def hold(connection: Connection, lease: Lease, **columns: Any) -> None:
     """Keeps the lease from changing hands until the commit, or raises `LeaseLost`."""
-    this = update(leases).filter_by(bandit_id=lease.bandit_id, fence=lease.fence)
-    if lease.server_started_at:
-        this = this.where(func.pg_postmaster_start_time() == lease.server_started_at)
-    if not connection.execute(this.values({"fence": lease.fence} | columns)).rowcount:
-        raise LeaseLost
+    _update_held(connection, lease, _HOLD, {"fence": lease.fence} | columns)
 
 
 def report(connection: Connection, lease: Lease, progress: Progress, stats: TrainingStats) -> None:
-    is_new = leases.c.model_version != progress.model_version
-    hold(
-        connection,
-        lease,
-        **asdict(progress),
-        trained_at=case((is_new, time.time()), else_=leases.c.trained_at),
-        training_seconds=leases.c.training_seconds + stats.training_seconds,
-        prediction_error=stats.prediction_error,
-        sample_share=stats.sample_share,
-    )
+    inputs = {"version": progress.model_version, "now": time.time()}
+    columns = vars(progress) | vars(stats)
+    inputs["seconds"] = columns.pop("training_seconds")
+    _update_held(connection, lease, _REPORT, columns | inputs)
+
+
+def _update_held(
+    connection: Connection, lease: Lease, statement: Update, values: dict[str, Any]
+) -> None:
+    if lease.server_started_at:
+        statement = statement.where(func.pg_postmaster_start_time() == lease.server_started_at)
+    held = {"held_bandit": lease.bandit_id, "held_fence": lease.fence}
+    if not connection.execute(statement, values | held).rowcount:
+        raise LeaseLost
 
 
 def release(connection: Connection, lease: Lease) -> None:
