@@ -53,6 +53,20 @@ def test_a_chart_is_read_by_pointer_and_by_key(page, shop):
     expect(chart.get_by_role("status")).to_contain_text(clock_time(second["time"]))
 
 
+def test_it_says_which_arm_is_better_and_which_cannot_be_compared(page, service, name):
+    service.put(name, missing_reward=None, policy="uniform")
+    service.train(name, {"good": 2, "poor": 1}, count=200, arms=["good", "poor"])
+    service.train(name, {"alone": 5}, count=50, arms=["alone"])
+    open_bandit(page, service, name)
+    arms = section(page, "Arms")
+    expect(arms).to_contain_text("good earns more than poor, but is not clearly the best of all.")
+    expect(arms).to_contain_text("alone cannot be compared with good. They were never on offer")
+    for width in (1200, 360):
+        assert_fits(page, width)
+        for arm, verdict in {"good": "leads", "poor": "worse", "alone": "cannot tell"}.items():
+            expect(arms.locator("tbody tr", has_text=arm).get_by_text(verdict)).to_be_visible()
+
+
 def test_it_says_who_wins_for_whom(page, service, name):
     service.put(name, missing_reward=None, min_exploration=1)
     for country, age in product(COUNTRIES, (20, 24, 25, 40, 60)):
