@@ -81,6 +81,7 @@ def _plot(results: list[Result], edges: Floats) -> Figure:
         report.draw_band(each, edges[1:], stretches.mean(0), spread(stretches), name)
     for axes in total, each:
         axes.set(xlabel="Decisions", xlim=(0, None), ylim=(0, None))
+        axes.locator_params(nbins=5)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         report.style_axes(axes)
     return figure
