@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -56,7 +56,8 @@ app = typer.Typer(help=__doc__)
 def picture(path: Path = Path("docs/figures/console.png")) -> None:
     """Photograph the page of a simulated shop, down to its delays."""
     with temporary_service() as service, service.connect() as client:
-        run_shop(client, decisions=60_000, syncs=120)
+        control = {"share": 0.1, "arm": _OFFERS[0]}
+        run_shop(client, decisions=60_000, syncs=120, min_exploration=0.3, control=control)
         with chromium() as browser:
             page = browser.new_page(viewport={"width": _WIDTH, "height": 800}, timezone_id="UTC")
             page.goto(f"{service.url}/#/bandits/{SHOP}")
@@ -94,10 +95,10 @@ def chromium() -> Iterator[Browser]:
             yield browser
 
 
-def run_shop(client: Client, decisions: int, syncs: int) -> None:
+def run_shop(client: Client, decisions: int, syncs: int, **more: Any) -> None:
     """Replays two weeks of the conversions scenario, with purchases that take hours."""
     settings = {"replay": True, "seed": 0, "reward_window_seconds": 3 * _DAY, "arms": _OFFERS}
-    client.put_bandit(SHOP, **settings)
+    client.put_bandit(SHOP, **settings, **more)
     rng = np.random.default_rng(1)
     visits = enumerate(SCENARIOS["conversions"].problem.rounds(rng))
     purchases = DelayQueue[RewardRequest]()
