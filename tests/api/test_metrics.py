@@ -29,10 +29,12 @@ def test_counts_are_exact_across_workers_and_survive_one_being_killed(request, t
         for number in range(40):
             service.decide("b", decision_id=number, arms=[odd])
             service.reward(number, 2)
+        service.put("brief", policy="uniform", reward_window_seconds=0.001)
+        service.decide("brief", decision_id="expired", arms=["a"])
         statuses = [
             service.reward(0, 2),
             service.reward(1, 0),
-            service.reward(2, 5, reward_id="x", occurred_at=9e9),
+            service.reward("expired", 5),
         ]
         assert statuses == ["duplicate", "recorded", "late"]
         for number in range(20):
@@ -41,19 +43,20 @@ def test_counts_are_exact_across_workers_and_survive_one_being_killed(request, t
         service.train("b", {odd: 5}, count=10, arms=[odd])
         service.decide("b", arms=[odd])
         service.sync("b")
+        service.sync("brief")
         victim = service.api_processes()[0]
         victim.kill()
         wait_for(lambda: victim not in service.api_processes())
 
         scraped = families(service)
     assert {family.name for family in scraped} == declared
-    assert total(scraped, "requests_total", route="/decide", status="200") == 41
+    assert total(scraped, "requests_total", route="/decide", status="200") == 42
     assert total(scraped, "request_seconds_count", route="other") == 20
     assert [
         total(scraped, "rewards_total", status=s) for s in ("recorded", "duplicate", "late")
     ] == [51, 1, 1]
     expected = {
-        "decisions_total": 51,
+        "decisions_total": 52,
         "rewarded_decisions_total": 50,
         "reward_value": 39 * 2 + 10 * 5,
         "late_rewards_total": 1,
