@@ -71,16 +71,14 @@ def catching_up(service: InspectedService, decisions: int) -> Table:
     table = Table("Decisions", "Rewards", "A CPU second", "A second", box=MARKDOWN)
     with service.connect() as client:
         page, learner = _Page(client, np.random.default_rng(0)), _started_learner(service)
-        for stage in range(1, _STAGES + 1):
-            before = page.decisions
-            client.request("POST", f"/bandits/{_BANDIT}/pause")
-            while page.decisions < decisions * stage / _STAGES:
-                page.send_batch()
-            began = _clocks(learner)
-            client.request("POST", f"/bandits/{_BANDIT}/resume")
-            client.sync(_BANDIT, timeout=LONG_SYNC_SECONDS)
-            rates = (page.decisions - before) / (_clocks(learner) - began)
-            table.add_row(*(f"{figure:,.0f}" for figure in (page.decisions, page.rewards, *rates)))
+        client.request("POST", f"/bandits/{_BANDIT}/pause")
+        while page.decisions < decisions:
+            page.send_batch()
+        began = _clocks(learner)
+        client.request("POST", f"/bandits/{_BANDIT}/resume")
+        client.sync(_BANDIT, timeout=LONG_SYNC_SECONDS)
+        rates = page.decisions / (_clocks(learner) - began)
+        table.add_row(*(f"{figure:,.0f}" for figure in (page.decisions, page.rewards, *rates)))
     return table
 
 
@@ -100,7 +98,7 @@ def keeping_up(service: InspectedService, traffic: Traffic, rate: int, seconds: 
 
 
 @app.command()
-def throughput(decisions: Annotated[int, typer.Option(min=_STAGES * _BATCH)] = 200_000) -> None:
+def throughput(decisions: Annotated[int, typer.Option(min=_BATCH)] = 300_000) -> None:
     """Log decisions while the bandit is paused, and time the learner as it catches up."""
     with temporary_service(max_lag_seconds=_NEVER_SAMPLE) as service:
         common.out.print(catching_up(service, decisions))

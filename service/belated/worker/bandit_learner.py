@@ -138,7 +138,8 @@ class BanditLearner:
                 return
         self._read(bandit)
         if not bandit.settings.replay:
-            self._learn(may_defer=not self._sync_is_waiting)
+            is_behind = self._state.position < self._publish_from  # so nothing is published yet
+            self._learn(may_defer=is_behind or not self._sync_is_waiting)
             self._adjust_sampling(bandit)
         self._learned_position = self._state.position
 
