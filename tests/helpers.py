@@ -29,9 +29,9 @@ def rewarded(decision, total, time=None, first=True):
 def training_batch(rows, head_count):
     """With all of `rows` as its delta."""
     count, scale = len(rows), RewardScale(missing_reward=0, centre=0, unit=1, lowest=0, highest=1)
-    weights = np.ones(count)
+    ones, zeros = np.ones(count), np.zeros(count)
     return TrainingBatch(
-        rows, rows, rows.exposures, weights, count, head_count, count, count, scale
+        rows, rows, rows.exposures, ones, ones, zeros, count, head_count, count, count, scale
     )
 
 

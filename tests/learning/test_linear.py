@@ -21,7 +21,7 @@ def test_it_is_ridge_regression_however_the_rows_arrive():
     exposures, rewards = rng.uniform(0.1, 50, 300), rng.normal(size=300)
 
     trainer = LinearTrainer(LinUcb(regularization=PENALTY))
-    trainer.relayout(Relayout(None, np.full(WIDTH, -1), np.full(HEADS, -1), 1, 0))
+    trainer.relayout(Relayout(None, None, np.full(WIDTH, -1), np.full(HEADS, -1), 1, 0))
     # Too much at first, and then the excess taken back a row at a time.
     parts = [Rows(inputs, heads, 1.5 * exposures, 3 * rewards)]
     parts += [

@@ -6,15 +6,22 @@ from belated.learning.memory import Memory
 from tests.helpers import decided
 
 
+def add(memory, decision):
+    memory.add_decision(decision)
+    if memory.is_overfull:
+        memory.thin()
+
+
 def filled(seed, decisions=6000, lag=1500):
     """One decision in twenty is rewarded, long after most of its like were thinned out."""
     memory = Memory(capacity=500, seed=seed, missing_reward=0)
     for number in range(1, decisions + lag + 1):
         if number <= decisions:
-            memory.add_decision(decided(number))
+            add(memory, decided(number))
         if number > lag and number % 20 == 0:
             memory.add_reward(decided(number - lag), number, 1, first=True)
-        assert len(memory) <= 500
+    memory.thin()
+    assert len(memory) <= 500
     return memory
 
 
@@ -34,7 +41,7 @@ def test_large_rows_are_bounded_in_bytes(monkeypatch):
     monkeypatch.setattr(module, "MAX_BYTES", 100_000)
     memory = Memory(capacity=500, seed=0, missing_reward=0)
     for number in range(1, 200):
-        memory.add_decision(decided(number, context={"text": "x" * 5000}))
+        add(memory, decided(number, context={"text": "x" * 5000}))
         assert sum(map(len, memory.features)) <= 100_000
     assert len(memory) >= 5
 
@@ -43,7 +50,7 @@ def test_memory_recovers_from_a_spell_of_large_rows(monkeypatch):
     monkeypatch.setattr(module, "MAX_BYTES", 100_000)
     memory = Memory(capacity=500, seed=0, missing_reward=0)
     for number in range(1, 5001):
-        memory.add_decision(decided(number, context={"text": "x" * 5000 * (number <= 100)}))
+        add(memory, decided(number, context={"text": "x" * 5000 * (number <= 100)}))
     assert len(memory) > 350
     assert memory.weights[memory.numbers > 100].sum() == pytest.approx(4900, rel=0.2)
 

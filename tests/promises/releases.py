@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parent
+WITH_A_NETWORK = {"auto", "changed", "lifted", "live"}  # of the recorded bandits
 RELEASES = sorted(FOLDER.glob("[0-9]*"))
 EXPORTED, EXPORT_FORMATS = ("auto", "shop"), ("csv", "jsonl", "dsjson")
 
@@ -56,3 +57,10 @@ def assert_holds(now, then, where):
         assert now == pytest.approx(then, rel=1e-12), where
     else:
         assert now == then, where
+
+
+def assert_estimates_hold(now, then, name):
+    """`auto`'s network changed its output at the upgrade, and is near the old one until a refit."""
+    assert sorted(now, key=now.get) == sorted(then, key=then.get), name
+    tolerance = 0.15 if name in WITH_A_NETWORK else 1e-4
+    assert now == pytest.approx(then, abs=tolerance), name

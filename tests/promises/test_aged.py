@@ -17,7 +17,14 @@ from belated.store.db.migrations import archives
 from belated.store.state import bandits, checkpoints, leases
 from tests.promises import aged
 from tests.promises.archives import CLASSES, describe_archives
-from tests.promises.releases import RELEASES, assert_holds, every_release, read_json, unpack_folder
+from tests.promises.releases import (
+    RELEASES,
+    assert_estimates_hold,
+    assert_holds,
+    every_release,
+    read_json,
+    unpack_folder,
+)
 from tests.service import Service
 
 
@@ -67,7 +74,7 @@ def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
                 del arm["chance_of_being_best"]
         assert_holds(aged.reports(service), recorded["reports"], "reports")
         for name, before in recorded["estimates"].items():
-            assert aged.estimates(service, name) == pytest.approx(before, abs=1e-4), name
+            assert_estimates_hold(aged.estimates(service, name), before, name)
 
             service.call("POST", f"/bandits/{name}/resume")
             late = {"context": aged.CONTEXT, "timestamp": aged.END + aged.ROUND_SECONDS}
@@ -77,7 +84,7 @@ def test_it_is_whole_and_goes_on_learning(release, store, tmp_path):
             assert aged.estimates(service, name)["coffee"] > before["coffee"] + 0.5, name
 
         for name, oldest in aged.oldest_estimates(service).items():
-            assert oldest == pytest.approx(recorded["rolled_back"][name], abs=1e-4), name
+            assert_estimates_hold(oldest, recorded["rolled_back"][name], name)
             assert not any(service.stats(name)["set_aside"].values()), name
 
 

@@ -6,13 +6,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import pytest
-
 from belated.store.db.database import connect
 from belated.store.state import learners
 from tests import commands
 from tests.promises import traffic
-from tests.promises.releases import RELEASES, assert_holds, every_release, unpack_folder
+from tests.promises.releases import (
+    RELEASES,
+    assert_estimates_hold,
+    assert_holds,
+    every_release,
+    unpack_folder,
+)
 from tests.service import Service
 
 
@@ -25,7 +29,7 @@ def test_it_is_whole_and_goes_on_learning(release, tmp_path):
         for path, answer in recorded["answers"].items():
             assert_holds(service.call("GET", path), answer, path)
         for name, estimates in recorded["estimates"].items():
-            assert traffic.estimates(service, name) == pytest.approx(estimates, abs=1e-4), name
+            assert_estimates_hold(traffic.estimates(service, name), estimates, name)
 
         assert_old_ids_are_remembered(service, recorded["answers"])
         for name in recorded["estimates"]:

@@ -20,11 +20,14 @@ class Scores:
     scorer: Scorer | None  # None until something has been learned
     means: Array  # in standard deviations of the reward
     spreads: Array
+    bonuses: Array
+    heads: Array
 
     def of_columns(self, columns: Array) -> "Scores":
         """`columns` has a row for each decision too."""
         rows = np.arange(len(columns))[:, None]
-        return Scores(self.scorer, self.means[rows, columns], self.spreads[rows, columns])
+        parts = self.means, self.spreads, self.bonuses, self.heads
+        return Scores(self.scorer, *(part[rows, columns] for part in parts))
 
     def estimates(self) -> Array:
         """In the reward's own unit. With no model, each is None."""
@@ -36,7 +39,10 @@ class Scores:
         even, share = 1 / self.means.shape[1], settings.min_exploration
         if not self.scorer:
             return np.full(self.means.shape, even)
-        own = self.scorer.rule.probabilities(self.means, self.spreads)
+        own = self.scorer.rule.probabilities(self.means + self.bonuses, self.spreads)
+        if (odds := self.scorer.retrial_odds) is not None:
+            own = own + even * odds[self.heads]
+            own /= own.sum(axis=1, keepdims=True)
         return own + share * (even - own) if share else own
 
 
@@ -44,7 +50,7 @@ def score(scorer: Scorer | None, batch: Sequence[Candidates], slots: int = 1) ->
     """Yields the scores for each slot. The decisions must all have as many arms."""
     if not scorer:
         zeros = np.zeros((len(batch), len(batch[0].arms)))
-        yield from [Scores(None, zeros, zeros)] * slots
+        yield from [Scores(None, zeros, zeros, zeros, zeros)] * slots
         return
     encoder, head_of = scorer.encoder, scorer.heads.get
     heads = np.array([[head_of(arm, NEW) for arm in each.arms] for each in batch])
@@ -56,7 +62,7 @@ def score(scorer: Scorer | None, batch: Sequence[Candidates], slots: int = 1) ->
         in_slot = FeatureTable.of([each.context.in_slot(slot) for each in batch])
         contexts = encoder.context.encode(in_slot)
         if previous is None or not np.array_equal(contexts, previous):
-            scores = Scores(scorer, *scorer.predict(encoder.rows(contexts, arms), heads))
+            scores = Scores(scorer, *scorer.predict(encoder.rows(contexts, arms), heads), heads)
         yield scores
         previous = contexts
 

@@ -11,6 +11,7 @@ from belated.domain.arrays import Array
 from belated.features.encoder import Encoder
 from belated.features.scales import NumberScale
 from belated.features.vocabulary import Vocabulary
+from belated.features.whitening import whitening_matrix
 
 _CENTRES = np.linspace(-1, 1, 7, dtype=np.float32)
 _BIN_WIDTH = 0.3
@@ -26,11 +27,12 @@ class Side:
 
     start: int  # its first column in a row
     units: Array  # a factor for each column, so that every key's terms have a length of about 1
-    binned: Array  # the columns that get bins
+    binned: Array  # the columns that get bins: numbers that are not flags
+    whitening: Array  # a matrix for those columns
     keys: list[str]  # which feature each term comes from
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, start: int, gain: float) -> Self:
+    def of(cls, vocabulary: Vocabulary, start: int, gain: float, sample: Array) -> Self:
         keys = [f"number {path}" for path in vocabulary.numbers]
         keys += [f"missing {path}" for path in vocabulary.optional]
         keys += [f"category {path}" for path, _ in vocabulary.categories]
@@ -43,7 +45,8 @@ class Side:
         paths = [path for path, scale in vocabulary.numbers.items() if scale != flag][:_MOST_BINNED]
         keys += [f"bins {path}" for path in paths for _ in _CENTRES]
         binned = np.array([vocabulary.columns[path] for path in paths], int)
-        return cls(start, np.array(units, np.float32) / gain, binned, keys)
+        whitening = whitening_matrix(sample[:, start + binned])
+        return cls(start, np.array(units, np.float32) / gain, binned, whitening, keys)
 
     def terms(self, rows: Array) -> list[Array]:
         plain = rows[:, self.start : self.start + len(self.units)] * self.units
@@ -51,6 +54,7 @@ class Side:
             return [plain]
         distances = (np.tanh(plain[:, self.binned, None]) - _CENTRES) / _BIN_WIDTH
         bins = _BIN_HEIGHT * np.exp(-0.5 * distances**2)
+        plain[:, self.binned] = plain[:, self.binned] @ self.whitening
         return [plain, bins.reshape(len(rows), len(self.binned) * len(_CENTRES))]
 
 
@@ -75,10 +79,10 @@ class Basis:
     matches: list[Match]
 
     @classmethod
-    def of(cls, encoder: Encoder) -> Self:
+    def of(cls, encoder: Encoder, sample: Array) -> Self:
         """`encoder` has the standard scaling, so its first column is the constant."""
-        context = Side.of(encoder.context, 1, encoder.gain)
-        arm = Side.of(encoder.arm, 1 + len(encoder.context.columns), encoder.gain)
+        context = Side.of(encoder.context, 1, encoder.gain, sample)
+        arm = Side.of(encoder.arm, 1 + len(encoder.context.columns), encoder.gain, sample)
         pairs = _alike_columns(encoder.context, encoder.arm)
         matches = []
         for key in sorted(pairs, key=lambda key: -len(pairs[key]))[:_MOST_MATCHES]:
@@ -102,6 +106,14 @@ class Basis:
 
     def context_terms(self, rows: Array) -> Array:
         return np.concatenate([rows[:, :1], *self.context.terms(rows)], axis=1)
+
+    def whitened(self, rows: Array) -> Array:
+        """The rows as a network takes them."""
+        rows = rows.copy()
+        for side in self.context, self.arm:
+            columns = side.start + side.binned
+            rows[..., columns] = rows[..., columns] @ side.whitening
+        return rows
 
     def arm_terms(self, rows: Array) -> Array:
         matches = [match.term(rows) for match in self.matches]

@@ -36,6 +36,8 @@ class TrainingBatch:
     delta: Rows  # how e and y have changed since the last batch, or since a relayout
     gains: Array  # how far each delta row's e passes its peak, for sums that cannot be undone
     weights: Array  # of each remembered row
+    discounts: Array  # the factor in each weight that is due to forgetting
+    adjustments: Array  # to each one's reward, for the rows that thinning has dropped
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int
     decisions: int  # so far, rewarded or not
@@ -56,6 +58,8 @@ class TrainingBatch:
                 delta=first,
                 gains=first.exposures,
                 weights=self.weights[:cut],
+                discounts=self.discounts[:cut],
+                adjustments=self.adjustments[:cut],
                 revealed=self.revealed - later,
             ),
             replace(self, delta=second, gains=second.exposures, revealed=later),
@@ -86,6 +90,7 @@ class Relayout:
     """The vocabulary, the heads and the reward's scale have been fitted again."""
 
     encoder: Encoder
+    sample: Array  # some rows, as it encodes them
     columns: Array  # where each column was before, or -1 for a new one
     heads: Array  # likewise
     stretch: float  # an estimate f in the old scale is stretch·f + shift in the new one

@@ -16,6 +16,9 @@ from belated.models.heads import FIRST_OWN, POOLED
 _ROWS_TO_FIT = {"standard": 4096, "unit-length": 1024, "unit-cube": 256}
 _BYTES_TO_FIT = 64 * 2**20
 _ROWS_AT_ONCE = 32
+_ROWS_TO_COMPARE = 256
+_MAX_UNCOVERED = 0.02  # the share of the latest rows that may have a feature with no column
+_MAX_SCALE_CHANGE = 0.25  # in the root mean square of a column, which is about 1
 _HEADS_KEPT = 0.75  # The rest are left free for arms that turn up later.
 
 
@@ -63,6 +66,19 @@ class Layout:
             and self.encoder.column_names() == refitted.encoder.column_names()
             and (self.encoder, self.thinnings) == (refitted.encoder, refitted.thinnings)
             and self.head_count < self.max_heads
+        )
+
+    def covers(self, refitted: "Layout", memory: Memory) -> bool:
+        """Whether it has room for new arms, and reads the latest rows much as `refitted` does."""
+        latest = list(map(memory.read, range(len(memory))[-_ROWS_TO_COMPARE:]))
+        old, new = (each.encoder.encode(latest) / each.encoder.gain for each in (self, refitted))
+        columns = refitted.sources(self)[0][1:]  # The first is the constant.
+        new, known = new[:, 1:], columns >= 0
+        changes = np.sqrt(np.mean((new[:, known] - old[:, columns[known]]) ** 2, axis=0))
+        return bool(
+            self.head_count < min(self.max_heads, 2 * refitted.head_count)
+            and new[:, ~known].any(axis=1).mean() <= _MAX_UNCOVERED
+            and changes.max(initial=0) <= _MAX_SCALE_CHANGE
         )
 
     def encode(self, memory: Memory) -> tuple[Array, Array]:

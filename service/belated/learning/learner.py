@@ -22,6 +22,7 @@ from belated.models.snapshot import Scorer
 
 _EXPOSURE_STEP = 0.01  # The trainer gets a row again once its exposure has moved this far.
 _ROWS_FOR_ERROR = 2000
+_ROWS_IN_SAMPLE = 2000
 _CLOCK_TOLERANCE_SECONDS = 60  # Hosts differ a little, and requests overtake each other.
 
 # For each row of memory, `trained` has the exposure and the reward that the trainer was last given,
@@ -54,6 +55,7 @@ class Learner:
     decisions_trained: int = 0
     rows_trained: int = 0
     exposure_trained: float = 0
+    has_moved: bool = False  # in an update that a full memory called for, since the caller's last
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
@@ -70,13 +72,11 @@ class Learner:
                 self._advance_clock(time, event.imported)
                 if not event.settled:
                     self.began = time if self.began is None else min(self.began, time)
-                self._apply_thinning(self.memory.add_decision(event))
+                self.memory.add_decision(event)
             case Rewarded(decision, time, total, first, occurred_at):
                 self._advance_clock(time, decision.imported)
                 if total is not None:
-                    self._apply_thinning(
-                        self.memory.add_reward(decision, time, total, first, occurred_at)
-                    )
+                    self.memory.add_reward(decision, time, total, first, occurred_at)
                     self.new_rewards += 1
             case Synced(time) if time is not None:
                 self._advance_clock(time)
@@ -87,15 +87,45 @@ class Learner:
                 self.trained = _nothing_trained()
                 if self.layout:
                     self.layout.expire()
+        if self.memory.is_overfull and self.policy.calibrates_thinning:
+            self.has_moved = self.update(defer_refits=True)
+        if self.memory.is_overfull:
+            self._thin()
 
     @reproducibly()
     def update(self, *, defer_refits: bool = False) -> bool:
-        """Trains on what has been observed. Unless this returns True, `scorer` is as it was.
+        """Trains on what has been observed. Returns whether `scorer` is new since the last call.
 
         If `defer_refits`, it learns the changed rows, and leaves fits to all of memory for later.
         """
-        defer_refits &= self.policy.can_defer_refits
-        weights = self.memory.weights * self.forgetting.factor_of(self.memory.numbers)
+        had_moved, self.has_moved = self.has_moved, False
+        return self._train(defer_refits and self.policy.can_defer_refits) or had_moved
+
+    @reproducibly()
+    def scorer(self) -> Scorer | None:
+        """A frozen copy of the model as of the last update, if anything has been learned."""
+        if self.layout is None or self.scale is None:
+            return None
+        heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
+        provisional = self.provisional and self.memory.missing_reward is not None
+        odds = self.trainer.retrial_odds()
+        return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional, odds)
+
+    def prediction_error(self) -> float | None:
+        """The root mean square error of the latest estimates served, allowing for exposure."""
+        rows, estimates = self.memory.estimates()
+        if not len(rows) or self.trained.shape[1] != len(self.memory):
+            return None
+        exposures, rewards, _ = self.trained[:, rows]
+        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_FOR_ERROR
+        squares = exposures * estimates**2 + rewards * (self.memory.rewards[rows] - 2 * estimates)
+        if not (total := exposures[latest].sum()):
+            return None
+        return float(np.sqrt(max(squares[latest].sum(), 0) / total))
+
+    def _train(self, defer_refits: bool) -> bool:
+        discounts = self.forgetting.factor_of(self.memory.numbers)
+        weights = self.memory.weights * discounts
         times = Times(self.now, self.complete_through, self.window)
         targets = compute_targets(self.memory, weights, self.policy, times)
         if targets is None:
@@ -125,6 +155,8 @@ class Learner:
             delta=rows(changed, change),
             gains=gains,
             weights=weights,
+            discounts=discounts,
+            adjustments=self.memory.adjustments * discounts / scale.unit,
             revealed=max(self.new_rewards, targets.exposure - self.exposure_trained),
             head_count=layout.head_count,
             decisions=decisions,
@@ -135,37 +167,22 @@ class Learner:
         self.trainer.learn(batch)
         if self.forgetting.review(batch, self.memory.numbers, self.decisions_trained, self.trainer):
             layout.expire()  # Every sum is to be made again, with the new weights.
+        if self.memory.is_overfull:
+            thinning = self._thin()
+            added = self.trainer.adjustments(batch, thinning)
+            self.memory.adjustments[:] += added * scale.unit / discounts[thinning.kept]
         self.new_rewards, self.decisions_trained = 0, decisions
         self.rows_trained, self.exposure_trained = self.memory.appended, targets.exposure
         return True
 
-    @reproducibly()
-    def scorer(self) -> Scorer | None:
-        """A frozen copy of the model as of the last update, if anything has been learned."""
-        if self.layout is None or self.scale is None:
-            return None
-        heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
-        provisional = self.provisional and self.memory.missing_reward is not None
-        return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional)
-
-    def prediction_error(self) -> float | None:
-        """The root mean square error of the latest estimates served, allowing for exposure."""
-        rows, estimates = self.memory.estimates()
-        if not len(rows) or self.trained.shape[1] != len(self.memory):
-            return None
-        exposures, rewards, _ = self.trained[:, rows]
-        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_FOR_ERROR
-        squares = exposures * estimates**2 + rewards * (self.memory.rewards[rows] - 2 * estimates)
-        if not (total := exposures[latest].sum()):
-            return None
-        return float(np.sqrt(max(squares[latest].sum(), 0) / total))
-
-    def _apply_thinning(self, thinning: Thinning | None) -> None:
+    def _thin(self) -> Thinning:
         """The rows that are left stand for those that are not, so the trainer's sums still hold."""
-        if thinning and self.layout:
+        thinning = self.memory.thin()
+        if self.layout:
             self.layout.keep(thinning.kept)
             known = thinning.kept < self.trained.shape[1]
             self.trained = self.trained[:, thinning.kept[known]] * thinning.factors[known]
+        return thinning
 
     def _advance_clock(self, time: float, imported: bool = False) -> None:
         if not (self.replay or imported) and time < self.now - _CLOCK_TOLERANCE_SECONDS:
@@ -190,18 +207,25 @@ class Learner:
             old.has_expired if defer_refits else old.is_stale(self.memory)
         ):
             new = Layout.fit(self.memory, self.policy.scaling, self.trainer.max_heads)
-            if not (old and same_scale and old.is_equivalent_to(new)):
+            if not (old and same_scale and self._can_keep(old, new)):
                 self._relayout(new, scale)
                 return new, scale
-            old.fitted_rows = new.fitted_rows
+            old.fitted_rows, old.thinnings = new.fitted_rows, new.thinnings
         return old, replace(old_scale, lowest=scale.lowest, highest=scale.highest)
+
+    def _can_keep(self, old: Layout, new: Layout) -> bool:
+        """A relayout reads all of memory again. A model that need not be refitted is spared it."""
+        if self.policy.can_defer_refits and old.thinnings != new.thinnings:
+            return not old.has_expired and old.covers(new, self.memory)
+        return old.is_equivalent_to(new)
 
     def _relayout(self, layout: Layout, scale: RewardScale) -> None:
         old_scale = self.scale or scale
         stretch = float(old_scale.unit / scale.unit)
         shift = float((old_scale.centre - scale.centre) / scale.unit)
+        sample = layout.encode(self.memory)[0][-_ROWS_IN_SAMPLE:]
         self.trainer.relayout(
-            Relayout(layout.encoder, *layout.sources(self.layout), stretch, shift)
+            Relayout(layout.encoder, sample, *layout.sources(self.layout), stretch, shift)
         )
         self.layout, self.scale, self.trained = layout, scale, _nothing_trained()
         self.memory.encoded_row_bytes = 4 * layout.encoder.width + self.trainer.row_bytes()

@@ -18,11 +18,12 @@ from belated.features.reading import FeatureReader
 MAX_BYTES = 256 * 2**20
 _KEPT_BY_THINNING = 0.8
 _REWARDED_BOOST = 8  # Rewarded rows are kept this many times as densely as silent ones.
+_MAX_ARM_BOOST = 8  # likewise, for the rows of an arm that is rarely shown
 
 # What `table` has for each row. A row stays while its uniform draw is below its probability.
 _NUMBER, _TIME, _ARM, _SLOT, _DRAW, _PROBABILITY, _ESTIMATED, _ESTIMATE, _SETTLED = range(9)
-_SUBJECT, _REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 14)
-_COLUMNS = 14
+_SUBJECT, _ADJUSTMENT, _REWARDED, _REWARD, _DELAY, _DELAY_TO_HAPPEN = range(9, 15)
+_COLUMNS = 15
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,10 @@ class Thinning(NamedTuple):
 
 @dataclass
 class Memory:
-    """Holds every row until it is full, and then a priority sample (Duffield, Lund and Thorup).
+    """Holds every row until it is thinned, and then a priority sample (Duffield, Lund and Thorup).
 
-    A row stays with probability horizon × boost / age, age being counted in decisions, and weighs
-    the inverse of that. So recent rows are all there, and weighted sums stay unbiased.
+    A row stays with a probability that falls with its age, counted in decisions, and weighs the
+    inverse of that. So recent rows are all there, and weighted sums stay unbiased.
     """
 
     capacity: int
@@ -60,9 +61,7 @@ class Memory:
     table: Array = field(default_factory=lambda: np.zeros((_COLUMNS, 64)))
     newest: int = 0  # the highest decision number so far
     appended: int = 0  # rows, whether or not they are still here
-    horizon: float | None = None  # until the first thinning
     thinnings: int = 0
-    thinned_at: int = 0  # what `newest` was at the last one
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -74,8 +73,14 @@ class Memory:
     rewarded = _Column(_REWARDED, lambda flags: flags > 0)
     settled = _Column(_SETTLED, lambda flags: flags > 0)
     rewards = _Column(_REWARD)  # the total so far, less `missing_reward`
+    adjustments = _Column(_ADJUSTMENT)  # to weight × reward, for rows that were thinned out
     delays = _Column(_DELAY)  # until the reward arrived; for several, their mean weighted by size
     delays_to_happen = _Column(_DELAY_TO_HAPPEN)  # likewise, however much later it was sent
+
+    @property
+    def is_overfull(self) -> bool:
+        size = self.feature_bytes + len(self) * self.encoded_row_bytes
+        return len(self) > self.capacity or size > MAX_BYTES
 
     def estimates(self) -> tuple[Array, Array]:
         """The rows that had an estimate, and each one's, less `missing_reward`."""
@@ -87,12 +92,11 @@ class Memory:
         reader = FeatureReader()
         return reader.read(context).in_slot(int(self.table[_SLOT, row])), reader.read(arm)
 
-    def add_decision(self, decision: Decided) -> Thinning | None:
+    def add_decision(self, decision: Decided) -> None:
         self.newest = max(self.newest, decision.number)
         # A late reward that now fits the window can come before its decision's activation.
         if self.missing_reward is not None and decision.number not in self._rows:
             self._append(decision)
-        return self._thin_if_full()
 
     def add_reward(
         self,
@@ -101,21 +105,33 @@ class Memory:
         total: float,
         first: bool,
         occurred_at: float | None = None,
-    ) -> Thinning | None:
+    ) -> None:
         row = self._rows.get(decision.number)
         if first:
-            # Whether or not it was kept while silent, a rewarded row is sampled afresh.
-            probability = self._probability_once_rewarded(decision.number)
-            if row is None and self._draw(decision.number) < probability:
-                row = self._append(decision)
-            if row is not None:
-                self.table[_PROBABILITY, row] = probability
+            # Whether or not it was kept while silent, a rewarded row stands for itself alone.
+            row = self._append(decision) if row is None else row
+            self.table[_PROBABILITY, row] = 1
         if row is not None:
             self.table[_REWARDED, row] = 1
             moments = np.array([time, time if occurred_at is None else occurred_at])
             ages = np.maximum(moments - self.times[row], 0)
             self._set_reward(row, total - (self.missing_reward or 0), ages)
-        return self._thin_if_full()
+
+    def thin(self) -> Thinning:
+        table, weights = self.table[:, : len(self)], self.weights
+        shown = np.bincount(self.arm_codes, weights)
+        boosts = np.sqrt(shown.max() / shown).clip(max=_MAX_ARM_BOOST)[self.arm_codes]
+        boosts[self.rewarded] *= _REWARDED_BOOST
+        rarities = (self.newest + 1 - self.numbers) / boosts
+        priorities = table[_DRAW] * rarities
+        order = np.argsort(priorities)
+        sizes = np.fromiter(map(len, self.features), int) + self.encoded_row_bytes
+        costs = np.maximum(1 / self.capacity, sizes / MAX_BYTES)
+        threshold = priorities[order[np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)]]
+        kept = np.flatnonzero(priorities < threshold)
+        table[_PROBABILITY] = np.minimum(table[_PROBABILITY], threshold / rarities)
+        self._keep(kept)
+        return Thinning(kept, self.weights / weights[kept])
 
     def erase(self, erased: Erased) -> None:
         """It counts as a thinning, so the vocabulary is fitted again without them."""
@@ -141,7 +157,7 @@ class Memory:
         if row == self.table.shape[1]:
             self.table = np.pad(self.table, ((0, 0), (0, row // 2 + 1)))
         code = self.codes.setdefault(decision.arm, len(self.codes))
-        draw = self._draw(decision.number)
+        draw = uniform(self.seed, b"memory %d" % decision.number)
         cells = self.table[:, row]
         cells[:_PROBABILITY] = decision.number, decision.time, code, decision.slot, draw
         cells[_PROBABILITY] = 1
@@ -149,32 +165,13 @@ class Memory:
         cells[_ESTIMATE] = (decision.estimate or 0) - (self.missing_reward or 0)
         cells[_SETTLED] = decision.settled
         cells[_SUBJECT] = subject_key(decision.subject)
-        cells[_REWARDED:] = 0
+        cells[_ADJUSTMENT:] = 0
         self.appended += 1
         arm_features = orjson.dumps(features_of(decision.arm, decision.arms)).decode()
         self.arms.append(decision.arm)
         self.features.append(f"[{decision.context},{arm_features}]")
         self.feature_bytes += len(self.features[-1])
         return row
-
-    def _thin_if_full(self) -> Thinning | None:
-        size = self.feature_bytes + len(self) * self.encoded_row_bytes
-        if len(self) <= self.capacity and size <= MAX_BYTES:
-            return None
-        table = self.table[:, : len(self)]
-        sizes = np.array([len(features) for features in self.features]) + self.encoded_row_bytes
-        ages = self.newest + 1 - table[_NUMBER]
-        rarities = ages / np.where(self.rewarded, _REWARDED_BOOST, 1)
-        priorities = table[_DRAW] * rarities
-        order = np.argsort(priorities)
-        costs = np.maximum(1 / self.capacity, sizes / MAX_BYTES)
-        first_dropped = np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)
-        self.horizon = float(priorities[order[first_dropped]])
-        kept, weights = np.flatnonzero(priorities < self.horizon), self.weights
-        table[_PROBABILITY] = np.minimum(table[_PROBABILITY], self.horizon / rarities)
-        self._keep(kept)
-        self.thinned_at = self.newest
-        return Thinning(kept, self.weights / weights[kept])
 
     def _keep(self, kept: Array) -> None:
         self.table = self.table[:, kept]
@@ -185,14 +182,6 @@ class Memory:
         self.feature_bytes = sum(map(len, self.features))
         self.thinnings += 1
         vars(self).pop("_rows", None)
-
-    def _probability_once_rewarded(self, number: int) -> float:
-        if self.horizon is None or number > self.thinned_at:
-            return 1
-        return min(1, self.horizon * _REWARDED_BOOST / (self.thinned_at + 1 - number))
-
-    def _draw(self, number: int) -> float:
-        return uniform(self.seed, b"memory %d" % number)
 
     @cached_property
     def _rows(self) -> dict[int, int]:

@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
+from belated.domain.arrays import Array
 from belated.exploration.rules import Rule
 from belated.learning.batches import Relayout, TrainingBatch
 from belated.learning.changes import Predictor
+from belated.learning.memory import Thinning
 from belated.models.snapshot import Model
 
 
@@ -34,6 +38,14 @@ class Trainer(ABC):
     def row_bytes(self) -> int:
         """What each remembered row costs this trainer, which counts towards memory's limit."""
         return 0
+
+    def adjustments(self, batch: TrainingBatch, thinning: Thinning) -> Array:
+        """What to add to the rewards of the rows kept, so that they teach what all of them did."""
+        return np.zeros(len(thinning.kept))
+
+    def retrial_odds(self) -> Array | None:
+        """For each head, the odds that its arm has become the best since it was dropped."""
+        return None
 
     def predictor(self) -> Predictor | None:
         """The model whose residuals are tested for a change. With None, there is no test."""

@@ -1,4 +1,4 @@
-"""The default policy's model: a regression, blended with a network if that predicts better."""
+"""The default policy's model: a regression, blended with networks where they predict better."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,33 +6,43 @@ from typing import Literal
 import numpy as np
 
 from belated.domain.arrays import Array
-from belated.models.networks import SharedNetwork
+from belated.models.perceptron import Perceptron
 from belated.models.regression import RegressionModel
+
+# Of an arm's upside. So a bonus wins only where the leading arm is itself in doubt.
+_BONUS_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class EnsembleModel:
     regression: RegressionModel
-    network: SharedNetwork | None
-    blend_weight: float  # the network's share of an estimate
+    networks: list[Perceptron]
+    blend_weights: list[float]  # each network's share, beside the blend of the members before it
+    optimism: Array  # by head: how much higher a network's logit may well be
     kind: Literal["ensemble"] = "ensemble"
 
     def estimate(self, rows: Array, heads: Array) -> Array:
-        return self._blend(self.regression.estimate(rows, heads), rows, heads)
+        estimates = self.regression.estimate(rows, heads)
+        return self._blend(estimates[:, None], rows[:, None], heads[:, None])[0][:, 0]
 
-    def score(self, rows: Array, heads: Array) -> tuple[Array, Array]:
-        """Each arm's estimate, and the regression's spread. `rows` is by decision, then by arm."""
+    def score(self, rows: Array, heads: Array) -> tuple[Array, Array, Array]:
+        """Each arm's estimate, spread and bonus. `rows` is by decision, then by arm."""
         estimates, spreads = self.regression.score(rows, heads)
-        rows, heads = rows.reshape(heads.size, -1), heads.ravel()
-        estimates, spreads = estimates.ravel(), spreads.ravel()
-        blended, link = self._blend(estimates, rows, heads), self.regression.link
+        blended, bonuses = self._blend(estimates, rows, heads)
         # A hardly tried arm may pay more than any reward so far, past the end of the link.
-        slopes = np.maximum(link.slope(estimates), link.slope(blended))
-        return blended, np.maximum(spreads, slopes * self.regression.intercept_uncertainty(heads))
-
-    def _blend(self, estimates: Array, rows: Array, heads: Array) -> Array:
-        if self.network is None:
-            return estimates
         link = self.regression.link
-        by_network = np.clip(self.network.estimate(rows, heads), link.low, link.low + link.span)
-        return estimates + self.blend_weight * (by_network - estimates)
+        slopes = np.maximum(link.slope(estimates), link.slope(blended))
+        spreads = np.maximum(spreads, slopes * self.regression.intercept_uncertainty(heads))
+        return blended, spreads, bonuses
+
+    def _blend(self, estimates: Array, rows: Array, heads: Array) -> tuple[Array, Array]:
+        link, bonuses = self.regression.link, np.zeros(heads.shape)
+        if self.networks:
+            rows = self.regression.basis.whitened(rows)
+        for network, weight in zip(self.networks, self.blend_weights, strict=True):
+            f = network.logits(rows, heads) - link.offset
+            own = link.reward(f)
+            upside = link.reward(f + self.optimism[heads]) - own
+            estimates = estimates + weight * (own - estimates)
+            bonuses += weight * (_BONUS_SHARE * upside - bonuses)
+        return estimates, bonuses

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from belated.domain.arrays import Array
 from belated.features.basis import Basis
@@ -29,6 +29,14 @@ class Link:
 
     def reward(self, f: Array) -> Array:
         return self.low + self.span * self.share(f)
+
+    def logit(self, rewards: Array) -> Array:
+        """Of the share that these rewards are, so f plus the offset."""
+        return logit(np.clip((rewards - self.low) / self.span, 1e-6, 1 - 1e-6))
+
+    def successes(self, rewards: Array, exposures: Array) -> Array:
+        """Rewards as shares of the range. Like the rewards, they include their rows' weights."""
+        return (rewards - self.low * exposures) / self.span
 
     def slope(self, rewards: Array) -> Array:
         """Of the reward by f, where it has these values."""

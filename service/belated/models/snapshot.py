@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from belated.domain.arrays import Array
@@ -27,16 +28,21 @@ class Scorer:
     rule: Rule
     reward_scale: RewardScale
     provisional: bool  # no reward window has closed, so the estimates may run low
+    retrial_odds: Array | None  # by head: that a dropped arm has since become the best
 
-    def predict(self, rows: Array, heads: Array) -> tuple[Array, Array]:
-        """Means and spreads, in standard deviations of the reward: by decision, then by arm."""
+    def predict(self, rows: Array, heads: Array) -> tuple[Array, Array, Array]:
+        """Means, spreads and bonuses, in standard deviations of the reward: by decision and arm.
+
+        A bonus is added to its mean for the choice alone, to have the arm explored.
+        """
         if isinstance(self.model, EnsembleModel):
             # It works out a context's terms once for all its arms. The others go row by row.
             scores = self.model.score(rows, heads)
         else:
-            scores = self.model.score(rows.reshape(heads.size, -1), heads.ravel())
-        means, spreads = (each.astype(float).reshape(heads.shape) for each in scores)
-        return means, spreads
+            flat = rows.reshape(heads.size, -1), heads.ravel()
+            scores = *self.model.score(*flat), np.zeros(heads.size)
+        means, spreads, bonuses = (each.astype(float).reshape(heads.shape) for each in scores)
+        return means, spreads, bonuses
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def sample(count):
     inputs = encoder.encode(pairs)
     exposures, means = rng.uniform(0.5, 1, count), np.where(colours == heads, 0.5, 0.2)
     rewards = (rng.random(count) < exposures * means).astype(float)
-    return Basis.of(encoder), Rows(inputs, heads, exposures, rewards), means
+    return Basis.of(encoder, inputs), Rows(inputs, heads, exposures, rewards), means
 
 
 def design_matrix(basis, rows):

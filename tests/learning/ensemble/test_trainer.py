@@ -30,8 +30,8 @@ class Shop:
         return self.bandit.decide(arms=list(arms), context=context, timestamp=self.now)
 
     @property
-    def network(self):
-        return self.bandit._snapshot.scorer.model.network
+    def networks(self):
+        return self.bandit._snapshot.scorer.model.networks
 
 
 @pytest.fixture
@@ -96,9 +96,9 @@ def test_the_network_is_served_only_where_it_predicts_better():
         return shop
 
     plain = trained(lambda _, arm: 0.1 if arm == "a" else 0.05)
-    assert plain.network is None
+    assert not plain.networks
     twisted = trained(lambda at, arm: 0.8 if (at["x"] * at["y"] > 0) == (arm == "a") else 0.1)
-    assert twisted.network is not None
+    assert twisted.networks
     for x, y in itertools.product([-1.0, 1.0], repeat=2):
         assert probabilities(twisted.ask("ab", x=x, y=y))["a" if x == y else "b"] > 0.9
 
@@ -147,3 +147,28 @@ def test_a_pause_in_reporting_is_forgiven_when_the_rewards_come(shop):
     shop.now = 4500
     shop.play_rates(1000, a=0.3, b=0.15)
     assert shop.bandit._learner.forgetting.changes == []
+
+
+def test_a_dropped_arm_is_seldom_shown_and_is_found_once_it_is_the_best(shop):
+    shop.play_rates(6000, a=0.4, b=0.1, c=0.05)
+    assert 0 < probabilities(shop.ask("abc"))["c"] < 0.01
+    shop.play_rates(5000, a=0.4, b=0.1, c=0.8)
+    assert probabilities(shop.ask("abc"))["c"] > 0.9
+
+
+def test_where_one_arm_is_right_every_arm_finds_its_contexts():
+    """Twelve clusters in correlated columns, of which the largest direction says nothing."""
+    rng, bandit = np.random.default_rng(0), Bandit(seed=0, replay=True, missing_reward=None)
+    centres, right, outcomes = rng.normal(size=(12, 6)), [0], []
+
+    def request():
+        right[0] = rng.integers(12)
+        numbers = centres[right[0]] + rng.normal(0, 0.15, 6) + rng.normal(0, 4)
+        return {"arms": list(range(12)), "context": dict(zip("uvwxyz", numbers, strict=True))}
+
+    def reward(_, arm):
+        outcomes.append(int(arm) == right[0])
+        return float(outcomes[-1])
+
+    simulate(bandit, 1200, request, reward)
+    assert np.mean(outcomes[-300:]) > 0.9

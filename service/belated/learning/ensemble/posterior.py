@@ -4,6 +4,8 @@ The data term is Σ e·log(1 + exp f) − y·f. Its slope by f is e·μ − y, a
 """
 
 from collections.abc import Iterator
+from copy import copy
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -17,6 +19,7 @@ _MAX_STEP = 2  # in f. The curvature where a step starts says little about furth
 _CONVERGED = 0.001
 _EXACT_WORK = 10**10  # multiplications: a fraction of a second
 _WORK_OF_A_CALL = 10**7
+_LITTLE_SETTLED = 0.2  # in a row of weights. Below this, its terms have little to share.
 
 
 class Likelihood:
@@ -27,7 +30,13 @@ class Likelihood:
         self._context, self._arm = basis.context_terms(rows.inputs), basis.arm_terms(rows.inputs)
         self._heads, self._head_count = rows.heads, head_count
         self.exposures = rows.exposures
-        self.successes = (rows.rewards - link.low * rows.exposures) / link.span
+        self.successes = link.successes(rows.rewards, rows.exposures)
+
+    def adjusted(self, adjustments: Array) -> Self:
+        """With these added to the rows' rewards."""
+        result = copy(self)
+        result.successes = self.successes + adjustments / self._link.span
+        return result
 
     def shares(self, weights: Array) -> Array:
         """μ for each row."""
@@ -69,7 +78,7 @@ class Likelihood:
         result, work = curvature / (curvature + precision), 0
         for places, rows, factors in self._rows_of_weights():
             cost = (len(rows) + 2 * len(places)) * len(places) ** 2 + _WORK_OF_A_CALL
-            if work + cost <= _EXACT_WORK:
+            if work + cost <= _EXACT_WORK and result[places].sum() > _LITTLE_SETTLED:
                 work += cost
                 scaled = self._context[rows, : len(places)] / np.sqrt(precision[places])
                 scaled *= (np.sqrt(hessian_weights[rows]) * factors)[:, None]
@@ -81,11 +90,9 @@ class Likelihood:
         width, (arm_terms, crossed) = self._context.shape[1], self._basis.crossed_shape
         size = width * (1 + self._head_count) + arm_terms * crossed
         places = Blocks.of(np.arange(size), self._basis)
-        order = np.argsort(self._heads, kind="stable")
-        by_head = np.split(order, np.bincount(self._heads).cumsum()[:-1])
-        for rows in sorted(filter(len, by_head), key=len, reverse=True):
+        for rows in sorted(rows_by_head(self._heads), key=len, reverse=True):
             yield places.own[self._heads[rows[0]]], rows, 1
-        yield places.common, order, 1
+        yield places.common, np.arange(len(self._heads)), 1
         for term, factors in enumerate(self._arm.T):
             rows = np.flatnonzero(factors)
             yield places.crossed[term], rows, factors[rows]
@@ -101,6 +108,12 @@ class Likelihood:
         own = by_head @ context
         crossed = (amounts[:, None] * arm).T @ context[:, : self._basis.crossed_shape[1]]
         return np.concatenate([own.sum(axis=0), crossed.ravel(), own.ravel()], dtype=float)
+
+
+def rows_by_head(heads: Array) -> list[Array]:
+    """The rows of each head that has any."""
+    groups = np.split(np.argsort(heads, kind="stable"), np.bincount(heads).cumsum()[:-1])
+    return list(filter(len, groups))
 
 
 def _determined_share(scaled: Array) -> Array:

@@ -16,7 +16,8 @@ _ROUNDS_OF_A_FIT = 2
 _STEPS_OF_A_FIT = 15
 _STEPS_OF_AN_UPDATE = 3
 _MAX_EFFECT = 4  # in f
-_NOISE_PRIOR_ROWS = 20
+_NOISE_PRIOR_ROWS = 5
+_MIN_FREEDOM = 0.2  # of the rows. Settled weights are counted too high where terms overlap.
 
 # Without extra uncertainty in its intercept, an arm that starts unluckily is never tried again.
 _INTERCEPT_VARIANCE_FACTOR = 5
@@ -87,29 +88,23 @@ class Regression:
     def _fit(self, batch: TrainingBatch, first: bool) -> None:
         """Finds the weights, the keys' relevance and the noise, each in turn given the others."""
         memory = Likelihood(batch.memory, self.relevance.basis, self.link, self.head_count)
-        shares = memory.shares(self.weights)
-        unexplained = _dispersion(
-            memory,
-            self.link.share(np.zeros(len(shares))),
-            batch.weights,
-            prior_strength=1,
-            prior_mean=1,
-        )
+        adjusted, shares = memory.adjusted(batch.adjustments), memory.shares(self.weights)
+        at_the_mean = self.link.share(np.zeros(len(shares)))
+        unexplained = _dispersion(memory, at_the_mean, batch.weights, prior=(1, 1), settled=0)
         if first:
             self.dispersion = unexplained
         for _ in range(_ROUNDS_OF_A_FIT + first):
             precision, hessian_weights = self._precision(), memory.exposures * shares * (1 - shares)
             self.curvature = memory.curvature(hessian_weights)
-            self.weights = memory.mode(self.weights, 0, precision, self.curvature, _STEPS_OF_A_FIT)
+            self.weights = adjusted.mode(
+                self.weights, 0, precision, self.curvature, _STEPS_OF_A_FIT
+            )
             shares = memory.shares(self.weights)
             determined = memory.determined(hessian_weights, self.curvature, precision)
             self.relevance.update(self.weights / self.effect, determined, self.head_count)
-            # Residuals understate the noise by about one row for each weight that they settled.
-            prior_strength = _NOISE_PRIOR_ROWS + determined.sum()
-            self.dispersion = _dispersion(
-                memory, shares, batch.weights, prior_strength, unexplained
-            )
-        self.until_next_fit = _GROWTH_BETWEEN_FITS * min(float(memory.exposures.sum()), len(shares))
+            prior = _NOISE_PRIOR_ROWS, unexplained
+            self.dispersion = _dispersion(memory, shares, batch.weights, prior, determined.sum())
+        self.until_next_fit = min(_GROWTH_BETWEEN_FITS * float(memory.exposures.sum()), len(shares))
 
     def _choose_link(self, rows: Rows, reward_range: RewardRange) -> None:
         low, span, effect = reward_range
@@ -119,13 +114,13 @@ class Regression:
 
 
 def _dispersion(
-    rows: Likelihood, shares: Array, weights: Array, prior_strength: float, prior_mean: float
+    rows: Likelihood, shares: Array, weights: Array, prior: tuple[float, float], settled: float
 ) -> float:
-    """`prior_strength` is in rows. Thinning adds to the noise, and forgetting takes none away."""
-    squares = (rows.successes - rows.exposures * shares) ** 2 / np.minimum(weights, 1)
+    """`prior` is a strength in rows, and a mean. `settled` weights were fitted to these rows."""
+    squares = (rows.successes - rows.exposures * shares) ** 2 / weights
+    freedom = max(1 - settled / rows.exposures.sum(), _MIN_FREEDOM)
+    expected = freedom * (rows.exposures @ (shares * (1 - shares)))
     # If every row has had the highest reward, the shares reach 1, where a coin has no noise.
     mean = np.clip(np.average(shares, weights=rows.exposures), 1e-9, 1 - 1e-9)
-    prior = prior_strength * mean * (1 - mean)
-    return float(
-        (squares.sum() + prior * prior_mean) / (rows.exposures @ (shares * (1 - shares)) + prior)
-    )
+    strength = prior[0] * mean * (1 - mean)
+    return float((squares.sum() + strength * prior[1]) / (expected + strength))

@@ -1,4 +1,4 @@
-"""The network's blend weight, by how both members predicted rewards that they had not seen."""
+"""How well the members predicted rewards that they had not seen, and so their blend weights."""
 
 from dataclasses import dataclass
 
@@ -14,17 +14,17 @@ _STANDARD_ERRORS = 1.5
 
 @dataclass
 class Stacking:
-    """Least squares for w in: reward = regression + w·(network − regression)."""
+    """Least squares for w in: reward = blend + w·(network − blend), of the members before it."""
 
     agreement: float = 0  # Σ residual × difference
     difference: float = 0  # Σ e × difference²
     noise: float = 0  # the variance of `agreement`
 
-    def update(self, delta: Rows, regression: Array, network: Array, remembered: float) -> None:
-        """Both members' estimates are from before `delta`. `remembered` includes it."""
-        kept = max(1 - max(delta.exposures.sum(), 0) / remembered, 0) ** _FADING
-        differences = network - regression
-        products = (delta.rewards - delta.exposures * regression) * differences
+    def update(self, delta: Rows, blend: Array, network: Array, remembered: float) -> None:
+        """Both estimates are from before `delta`. `remembered` includes it."""
+        kept = _kept(delta, remembered)
+        differences = network - blend
+        products = (delta.rewards - delta.exposures * blend) * differences
         self.agreement = float(kept * self.agreement + products.sum())
         self.difference = float(kept * self.difference + delta.exposures @ differences**2)
         # Exposure falls only when a delay curve is revised, which moves many rows as one.
@@ -38,3 +38,26 @@ class Stacking:
         if self.difference <= 0 or self.agreement <= least:
             return 0
         return min(self.agreement / self.difference, 1)
+
+
+@dataclass
+class Accuracy:
+    """Sums of squared errors: the whole ensemble's, and those of guessing the mean reward."""
+
+    ensemble: float = 1
+    mean: float = 1
+
+    def update(self, delta: Rows, estimates: Array, mean: float, remembered: float) -> None:
+        kept = _kept(delta, remembered)
+        errors = [delta.rewards - delta.exposures * each for each in (estimates, mean)]
+        self.ensemble = float(kept * self.ensemble + errors[0] @ errors[0])
+        self.mean = float(kept * self.mean + errors[1] @ errors[1])
+
+    @property
+    def explained(self) -> float:
+        """The share of the rewards' variance, R²."""
+        return 1 - self.ensemble / self.mean if self.ensemble < self.mean else 0
+
+
+def _kept(delta: Rows, remembered: float) -> float:
+    return float(max(1 - max(delta.exposures.sum(), 0) / remembered, 0) ** _FADING)

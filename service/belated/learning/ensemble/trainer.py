@@ -1,40 +1,46 @@
-"""Trains both members on the same batches, and validates them on each before they learn it."""
+"""Trains all members on the same batches, and validates them on each before they learn it."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
+
+from belated.domain.arrays import Array
 from belated.domain.policies import Auto
-from belated.domain.policies.neural import NeuralTs
 from belated.exploration.rules import Rule
 from belated.features.basis import Basis
 from belated.learning.batches import Relayout, RewardRange, TrainingBatch
+from belated.learning.ensemble.calibration import calibrate
+from belated.learning.ensemble.network import Network
 from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
-from belated.learning.ensemble.stacking import Stacking
-from belated.learning.neural.training import Training
+from belated.learning.ensemble.retrials import Retrials
+from belated.learning.ensemble.stacking import Accuracy
+from belated.learning.memory import Thinning
 from belated.learning.trainer import Trainer
 from belated.models.ensemble import EnsembleModel
-from belated.models.networks import SharedNetwork
 
 _MAX_HEADS = 2048
 _MAX_OWN_WEIGHTS = 2**19
 _HOLDOUT_SHARE = 0.2  # of memory at most, to validate the members on after a relayout
-_MAX_REGULARIZATION = 1e4
-_EARLY_ROWS = 1000  # for which the network trains at full pace, whatever its blend weight
-_PACE_WHEN_UNUSED = 0.2
+_MIN_SUCCESSES = 8
+_MAX_EXCLUSIVE_HEADS = 512
+_OPTIMISM = 14  # in logits, for an arm with no success where rewards are wholly predictable
 
 
 @dataclass
 class EnsembleTrainer(Trainer):
-    network: Training
+    networks: list[Network]
     regression: Regression | None = None  # until the first relayout
-    stacking: Stacking = field(default_factory=Stacking)
+    accuracy: Accuracy = field(default_factory=Accuracy)
+    retrials: Retrials = field(default_factory=Retrials)
+    successes: Array = field(default_factory=lambda: np.zeros(0))  # by head
     kind: Literal["ensemble"] = "ensemble"
 
     @classmethod
     def start(cls, seed: int) -> Self:
-        return cls(Training.start(NeuralTs(), seed))
+        return cls([Network.start(seed, exclusive=False), Network.start(seed, exclusive=True)])
 
     def max_heads(self, width: int) -> int:
         return min(_MAX_OWN_WEIGHTS // width, _MAX_HEADS)
@@ -45,32 +51,47 @@ class EnsembleTrainer(Trainer):
         return 4 * (len(basis.context_keys) + len(basis.arm_keys)) + math.prod(basis.crossed_shape)
 
     def relayout(self, change: Relayout) -> None:
-        self.network.relayout(change)
+        basis = Basis.of(change.encoder, change.sample)
+        for network in self.networks:
+            columns = change.columns[: basis.arm.start] if network.exclusive else change.columns
+            network.move(columns, change.heads)
+        self.retrials.move(change.heads)
         before = self.regression.relevance if self.regression else None
-        self.regression = Regression(Relevance.start(Basis.of(change.encoder), before))
+        self.regression = Regression(Relevance.start(basis, before))
 
     def learn(self, batch: TrainingBatch) -> None:
         reward_range = RewardRange.of(batch)
-        self.network.grow(batch)
+        for network in self.networks:
+            network.grow(batch.head_count)
+        self.retrials.grow(batch.head_count)
         if not self._regression.is_fitted:
-            # After a relayout every row is in the delta, but the network has seen the older ones.
+            # After a relayout every row is in the delta, but the networks have seen the older ones.
             known, newest = batch.split(min(batch.unseen, int(_HOLDOUT_SHARE * len(batch.memory))))
             if not (known.memory.exposures.any() and len(newest.delta)):
                 self._train(batch, reward_range)
                 return
             self._train(known, reward_range)
             batch = newest
-        self._validate(batch, reward_range)
+        self._validate(batch)
         self._train(batch, reward_range)
 
     def model(self) -> EnsembleModel:
-        blend_weight = self.stacking.blend_weight
+        used = [network for network in self.networks if network.stacking.blend_weight]
         return EnsembleModel(
-            self._regression.model(), self._served() if blend_weight else None, blend_weight
+            self._regression.model(),
+            [network.model(self._regression.link) for network in used],
+            [network.stacking.blend_weight for network in used],
+            _OPTIMISM * np.sqrt(self.accuracy.explained / (1 + self.successes)),
         )
 
     def rule(self) -> Rule:
         return Auto().rule()
+
+    def adjustments(self, batch: TrainingBatch, thinning: Thinning) -> Array:
+        return calibrate(batch, thinning, self._regression.model())
+
+    def retrial_odds(self) -> Array | None:
+        return self.retrials.odds.copy() if self.retrials.odds.any() else None
 
     def predictor(self) -> EnsembleModel:
         return self.model()
@@ -80,22 +101,40 @@ class EnsembleTrainer(Trainer):
         assert self.regression is not None
         return self.regression
 
-    def _validate(self, batch: TrainingBatch, reward_range: RewardRange) -> None:
-        self._regression.grow(batch.head_count)
-        delta, (low, span, _) = batch.delta, reward_range
-        by_regression = self._regression.estimate(delta.inputs, delta.heads)
-        by_network = self._served().estimate(delta.inputs, delta.heads).clip(low, low + span)
+    def _validate(self, batch: TrainingBatch) -> None:
+        regression, delta = self._regression, batch.delta
+        regression.grow(batch.head_count)
+        link, estimates = regression.link, regression.estimate(delta.inputs, delta.heads)
+        rows = regression.relevance.basis.whitened(delta.inputs)[:, None]
         remembered = min(batch.memory.exposures.sum(), len(batch.memory))
-        self.stacking.update(delta, by_regression, by_network, remembered)
+        for network in self.networks:
+            if not (network.steps or network.stacking.blend_weight):
+                continue
+            logits = network.model(link).logits(rows, delta.heads[:, None])[:, 0]
+            own, weight = link.reward(logits - link.offset), network.stacking.blend_weight
+            network.stacking.update(delta, estimates, own, remembered)
+            estimates = estimates + weight * (own - estimates)
+        self.accuracy.update(delta, estimates, float(link.reward(np.zeros(()))), remembered)
+        self.retrials.update(batch, estimates, regression)
 
     def _train(self, batch: TrainingBatch, reward_range: RewardRange) -> None:
-        self._regression.learn(batch, reward_range)
-        if not self.stacking.blend_weight and batch.memory.exposures.sum() > _EARLY_ROWS:
-            batch = replace(batch, revealed=_PACE_WHEN_UNUSED * batch.revealed)
-        # Weak signals need regularization many times stronger than suits strong ones.
-        penalty = {"regularization": min(reward_range.effect**-2, _MAX_REGULARIZATION)}
-        self.network.policy = self.network.policy.model_copy(update=penalty)
-        self.network.train(batch)
+        regression, rows = self._regression, batch.memory
+        regression.learn(batch, reward_range)
+        successes = regression.link.successes(rows.rewards, rows.exposures)
+        self.successes = np.bincount(rows.heads, successes, batch.head_count).clip(min=0)
+        for network in self._worth_training(batch):
+            network.train(batch, regression.relevance.basis, regression.link)
 
-    def _served(self) -> SharedNetwork:
-        return SharedNetwork(self.network.weights.served)
+    def _worth_training(self, batch: TrainingBatch) -> list[Network]:
+        """None before there are some successes, and an exclusive one only where it could fit."""
+        successes, heads = self.successes.sum(), batch.head_count
+        if successes < _MIN_SUCCESSES:
+            return []
+        # If one of n arms is right, even choices at random succeed one time in n.
+        can_add_up = successes * heads > batch.memory.exposures.sum() / 2
+        arms_recur = heads <= min(_MAX_EXCLUSIVE_HEADS, len(batch.memory) / 2)
+        return [
+            network
+            for network in self.networks
+            if not network.exclusive or (can_add_up and arms_recur) or network.stacking.blend_weight
+        ]

@@ -16,15 +16,16 @@ from belated.snapshots import archive
 from belated.snapshots.archive import Tensors, UnreadableArchive
 from belated.snapshots.transport import Transport
 from belated.store.db import tables
+from belated.store.db.migrations import committee
 from belated.store.state import checkpoints, leases
 
 
 def upgrade_snapshot(version: int, snapshot: Any, tensors: Tensors) -> None:
     if version < 2 and (scorer := snapshot["scorer"]):
         _rename(scorer["reward_scale"], silence="missing_reward")
+        scorer["retrial_odds"] = None
         if (model := scorer["model"])["kind"] == "committee":
-            model["kind"] = "ensemble"
-            _rename(model, say="blend_weight")
+            committee.upgrade_model(model, tensors)
         elif model["kind"] == "nonparametric":
             _rename(model, heard="observed")
 
@@ -35,13 +36,16 @@ def upgrade_learner(version: int, state: Any, tensors: Tensors) -> None:
         _rename(learner, rows_taught="rows_trained", exposure_taught="exposure_trained")
         _rename(learner["memory"], silence="missing_reward")
         table = learner["memory"]["table"]
-        tensors[table] = np.insert(tensors[table], 9, 0, axis=0)  # no row's subject is known
+        tensors[table] = np.insert(tensors[table], [9, 9], 0, axis=0)  # no subject or adjustment
+        del learner["memory"]["horizon"], learner["memory"]["thinned_at"]
+        learner["has_moved"] = False
         _rename(learner["scale"], silence="missing_reward")
         _rename(learner["layout"], most_heads="max_heads")
         _rename(learner["forgetting"], credences="factors")
         if (trainer := learner["trainer"])["kind"] == "committee":
-            trainer["kind"] = "ensemble"
-            _rename(trainer["network"], owed="steps_due")
+            committee.upgrade_trainer(trainer, tensors)
+            if learner["layout"]:
+                learner["layout"]["fitted_rows"] = 0  # so that all is refitted from memory
         elif trainer["kind"] == "neural":
             _rename(trainer["training"], owed="steps_due")
         elif trainer["kind"] == "nonparametric":

@@ -1,0 +1,37 @@
+"""The default policy's networks: one hidden layer, and a logistic output for each head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from belated.domain.arrays import Array
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """Gives the logit of the reward's share of its range.
+
+    If `exclusive`, the heads' shares add up to 1, as when one arm is right and the others wrong.
+    A reward for one arm is then evidence against all others. It reads only the context.
+    """
+
+    hidden: Array  # (columns, units), for the first columns of a row
+    output: Array  # (heads, units + 1). The last column is a bias.
+    exclusive: bool
+
+    def activations(self, rows: Array) -> Array:
+        """Of the hidden units, and then a constant 1."""
+        result = np.ones((len(rows), self.output.shape[1]), np.float32)
+        np.maximum(rows[:, : len(self.hidden)] @ self.hidden, 0, out=result[:, :-1])
+        return result
+
+    def logits(self, rows: Array, heads: Array) -> Array:
+        """`rows` and `heads` are by decision, then by arm."""
+        if self.exclusive:
+            shares = softmax(self.activations(rows[:, 0]) @ self.output.T, axis=1)
+            return logit(
+                np.take_along_axis(shares, heads, axis=1).astype(float).clip(1e-30, 1 - 1e-9)
+            )
+        activations = self.activations(rows.reshape(heads.size, -1))
+        return np.vecdot(activations, self.output[heads.ravel()]).reshape(heads.shape)
