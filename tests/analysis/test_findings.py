@@ -70,6 +70,32 @@ def test_each_mistake_raises_its_finding_and_no_other(service, name, settings, t
     assert codes(service, name) == expected
 
 
+@pytest.mark.parametrize(
+    ("values", "activate", "expected"),
+    [
+        ([1, None, None], False, ["deferred_not_activated"]),
+        ([5, 20, None], False, ["deferred_not_activated"]),
+        ([1, None, None], True, []),
+        ([1, 0, None], False, ["every_outcome_reported"]),
+        ([1], False, []),
+    ],
+)
+def test_deferred_decisions_that_only_a_success_activates(
+    service, name, values, activate, expected
+):
+    service.put(name, policy="uniform", replay=True)
+    ids = [each["decision_id"] for each in service.decide_many(name, 180, defer=True, timestamp=0)]
+    rewards = [
+        {"decision_id": each, "reward": value, "timestamp": 60}
+        for each, value in zip(ids, cycle(values))
+        if value is not None
+    ]
+    service.api.reward_batch(rewards)
+    for each in ids[:30] if activate else ():
+        service.api.activate(each)
+    assert codes(service, name) == expected
+
+
 def test_a_slate_needs_a_control_arm_for_each_slot(service, name):
     service.put(name, arms=["a", "b"], control={"share": 0.2, "arm": ["a", "typo"]})
     service.decide_many(name, 30, arms=None, slots=2)

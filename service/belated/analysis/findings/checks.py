@@ -44,7 +44,8 @@ def of_log(database: Database, bandit: StoredBandit) -> list[Finding]:
             *control.control_arm_not_offered(seen),
             *control.losing_to_control(lift, bandit),
             *scales.scale_jumps(seen),
-            *rewards.missing_reward_setting(seen),
+            # Where only successes are activated, it would seem that every outcome is reported.
+            *(list(rewards.deferred_not_activated(seen)) or rewards.missing_reward_setting(seen)),
             *rewards.stale_complete_through(seen),
             *rewards.late_rewards(seen),
             *features.suspect_features(seen),

@@ -87,6 +87,21 @@ def _due(seen: Observations, places: list[Place]) -> float:
     )
 
 
+def deferred_not_activated(seen: Observations) -> Iterator[Finding]:
+    bandit = seen.bandit
+    all_are_rewarded = bandit.rewarded_decisions >= _ALL_BUT_A_FEW * bandit.decisions
+    if bandit.settings.missing_reward is None or all_are_rewarded or not seen.decisions:
+        return
+    by_success = samples.activated_by_success(seen.connection, bandit, seen.decisions[-1].position)
+    if sum(by_success) >= max(_SOME_REWARDS, _ALL_BUT_A_FEW * len(by_success)):
+        yield finding(
+            "deferred_not_activated",
+            "Deferred decisions are activated only by their rewards, so no failure is learned "
+            "and every arm looks too good.",
+            "Call POST /decisions/{id}/activate for each one that was seen, or stop sending defer.",
+        )
+
+
 def missing_reward_setting(seen: Observations) -> Iterator[Finding]:
     missing_reward = seen.bandit.settings.missing_reward
     if len(seen.rewards) < _SOME_REWARDS:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards, settings_of
 from belated.store.reports.recent import TOTAL
@@ -112,6 +112,18 @@ def recent_rewards(
         .order_by(rewards.c.position.desc())
     )
     return [row for row in connection.execute(query.limit(most)) if are_numbers(*row)]
+
+
+def activated_by_success(connection: Connection, bandit: StoredBandit, since: int) -> list[bool]:
+    """Of each deferred decision seen from a position on, whether a success was the first sign."""
+    success = exists().where(
+        OF_ITS_DECISION,
+        rewards.c.received_at <= decisions.c.activated_at,
+        rewards.c.value != bandit.settings.missing_reward,
+    )
+    query = select(success).select_from(decisions)
+    query = query.where(_SEEN, decisions.c.deferred, decisions.c.position >= since)
+    return list(connection.scalars(query, {"bandit": bandit.id}))
 
 
 def _decision(row: Sequence[Any], arms: str) -> SampledDecision | None:
