@@ -216,3 +216,14 @@ def test_subjects_slates_control_deferral_and_marks_give_the_services_answers(se
 def test_doubtful_parameters_get_a_warning():
     with pytest.warns(UserWarning, match="consistency"):
         Bandit(policy={"name": "eta1", "pi": "n^-1"})
+
+
+def test_a_reward_that_replaces_another_for_want_of_an_id_gets_one_warning(recwarn):
+    bandit = Bandit(arms=["a"], policy="uniform")
+    bandit.decide(decision_id="d")
+    for value, reward_id in ((5, "order"), (0, "order"), (1, None), (1, None)):
+        bandit.reward("d", value, reward_id=reward_id)
+    assert not recwarn
+    assert [bandit.reward("d", value) for value in (2, 3)] == ["recorded"] * 2
+    [warning] = recwarn
+    assert ("replaced" in str(warning.message), warning.filename) == (True, __file__)

@@ -34,6 +34,7 @@ from belated.learning.learner import Learner
 from belated.models.snapshot import Snapshot
 
 _LIMITS = Limits()
+_REPLACED = "A reward with no reward_id replaced an earlier one. To add them up, give each an id"
 
 _Id = str | int | np.integer[Any]
 _Number = float | np.number[Any]
@@ -148,6 +149,8 @@ class Bandit:
                 self._observe(
                     Rewarded(shown, logged.received_at, update.total, first, logged.occurred_at)
                 )
+        if update.replaced is not None and request.reward_id is None:
+            self._warn(_REPLACED)
         return update.status
 
     def complete_through(self, moment: _Time, /) -> None:
@@ -185,8 +188,8 @@ class Bandit:
         if self._learner:
             self._learner.observe(event)
 
-    def _warn(self) -> None:
-        for message in self._settings.warnings(self._snapshot.feature_count):
+    def _warn(self, *messages: str) -> None:
+        for message in messages or self._settings.warnings(self._snapshot.feature_count):
             if message not in self._warned:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=3)
