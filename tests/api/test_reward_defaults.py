@@ -78,6 +78,22 @@ def test_a_rebuild_leaves_out_a_periods_rewards_from_later_totals_too(shop, name
         assert found["a"] == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.parametrize("rewards_in_the_period", ["sent", "lost"])
+def test_decisions_just_before_a_period_that_is_left_out_are_not_failures(
+    shop, name, rewards_in_the_period
+):
+    """Half of all decisions earn 1, ten minutes later. The older ones are still learned from."""
+    shop.put(name, replay=True, policy="lin-ucb")
+    for second in (0, 3300):
+        answers = shop.decide_many(name, 80, arms=["a"], timestamp=second)
+        if second == 0 or rewards_in_the_period == "sent":
+            reward_each(shop, answers[::2], 1, timestamp=second + 600)
+    shop.decide(name, arms=["b"], timestamp=8 * DAY)
+    shop.call("POST", f"/bandits/{name}/rebuild", {"leave_out": [{"start": 3600, "end": 7200}]})
+    shop.sync(name)
+    assert estimates(shop.decide(name, timestamp=8 * DAY))["a"] == pytest.approx(0.5, abs=0.03)
+
+
 def test_a_new_window_is_applied_to_the_rewards_that_are_stored(shop, name):
     shop.put(name, replay=True, policy="lin-ucb", reward_window_seconds=600)
     quick, slow = (shop.decide_many(name, 40, arms=[arm], timestamp=0) for arm in "ab")

@@ -94,7 +94,7 @@ def test_a_recount_by_a_window_that_has_changed_writes_nothing(database, widened
 
 
 def test_leaving_out_a_period_adds_up_a_decision_once_in_any_number_of_turns(database, added):
-    decide(database, proposal(new_bandit(database, replay=True), "d"))
+    decide(database, proposal(new_bandit(database, replay=True, missing_reward=None), "d"))
     for second in range(1, 11):
         reward(database, "d", 1, reward_id=f"{second}", timestamp=second)
     bandit, kept = current(database), []
@@ -109,7 +109,7 @@ def test_leaving_out_a_period_adds_up_a_decision_once_in_any_number_of_turns(dat
 
 
 def test_an_outage_while_leaving_out_a_period_loses_no_reward(database, tmp_path, monkeypatch):
-    bandit = new_bandit(database, replay=True, policy="lin-ts")
+    bandit = new_bandit(database, replay=True, policy="lin-ts", missing_reward=None)
     decide(database, proposal(bandit, "d"))
     for second in (2, 4):
         reward(database, "d", 1, reward_id=f"{second}", timestamp=second)

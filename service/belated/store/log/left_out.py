@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from belated.domain.events import Decided, Event, Rewarded
 from belated.domain.rewards import Reward, RewardUpdate, SlotRewards
@@ -11,6 +11,7 @@ from belated.store.db.tables import OF_ITS_DECISION, decisions, rewards
 from belated.store.state.damage import is_sound_reward
 
 _NOT_COUNTED = RewardUpdate("late", None)
+_STRAGGLERS = 0.01  # the share of rewards that may be slower than a long delay
 
 
 class PeriodFilter:
@@ -18,7 +19,8 @@ class PeriodFilter:
 
     def __init__(self, bandit_id: int, settings: Settings, periods: list[list[float]]) -> None:
         self._bandit_id, self._window = bandit_id, settings.reward_window_seconds
-        self._periods = periods
+        self._periods, self._silence_counts = periods, settings.missing_reward is not None
+        self._delays: dict[tuple[float, float], float] = {}  # by period
         self._updates: dict[int, RewardUpdate] = {}  # of rewards yet to be read, by position
 
     def apply(self, connection: Connection, position: int, event: Event) -> Event | None:
@@ -27,6 +29,8 @@ class PeriodFilter:
             return event
         decision = event if isinstance(event, Decided) else event.decision
         if self._is_left_out(decision.time) or self._is_left_out(event.time):
+            return None
+        if self._silence_counts and self._was_pending(connection, decision.time):
             return None
         if isinstance(event, Decided) or event.first:
             return event
@@ -39,6 +43,30 @@ class PeriodFilter:
 
     def _is_left_out(self, time: float) -> bool:
         return any(start <= time < end for start, end in self._periods)
+
+    def _was_pending(self, connection: Connection, time: float) -> bool:
+        """Whether its reward could have come in a period. If kept, it would look like a failure."""
+        return any(
+            time < start <= time + self._long_delay(connection, start, end)
+            for start, end in self._periods
+        )
+
+    def _long_delay(self, connection: Connection, start: float, end: float) -> float:
+        """Not the whole window, which would cost a bandit with quick rewards a week of its log."""
+        if (start, end) not in self._delays:
+            delay = rewards.c.received_at - decisions.c.decided_at
+            query = (
+                select(delay)
+                .join_from(rewards, decisions, OF_ITS_DECISION)
+                .where(rewards.c.bandit_id == self._bandit_id, decisions.c.decided_at < start)
+                .where(rewards.c.received_at >= start - self._window, rewards.c.received_at < end)
+                .where(rewards.c.occurred_at <= decisions.c.decided_at + self._window)
+                .where(~decisions.c.settled)
+            )
+            count = connection.scalar(query.with_only_columns(func.count())) or 0
+            longest = query.order_by(delay.desc()).offset(int(_STRAGGLERS * count)).limit(1)
+            self._delays[start, end] = connection.scalar(longest) or 0
+        return self._delays[start, end]
 
     def _add_up_slot_of(self, connection: Connection, position: int) -> None:
         this = rewards.alias()
