@@ -31,7 +31,7 @@ def training_batch(rows, head_count):
     count, scale = len(rows), RewardScale(missing_reward=0, centre=0, unit=1, lowest=0, highest=1)
     ones, zeros = np.ones(count), np.zeros(count)
     return TrainingBatch(
-        rows, rows, rows.exposures, ones, ones, zeros, count, head_count, count, count, scale
+        rows, rows, rows.exposures, ones, zeros, count, head_count, count, count, scale
     )
 
 

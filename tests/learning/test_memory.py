@@ -9,7 +9,7 @@ from tests.helpers import decided
 def add(memory, decision):
     memory.add_decision(decision)
     if memory.is_overfull:
-        memory.thin()
+        memory.thin(memory.sample())
 
 
 def filled(seed, decisions=6000, lag=1500):
@@ -20,7 +20,7 @@ def filled(seed, decisions=6000, lag=1500):
             add(memory, decided(number))
         if number > lag and number % 20 == 0:
             memory.add_reward(decided(number - lag), number, 1, first=True)
-    memory.thin()
+    memory.thin(memory.sample())
     assert len(memory) <= 500
     return memory
 

@@ -30,13 +30,18 @@ class Rows:
         return replace(self, exposures=factors * self.exposures, rewards=factors * self.rewards)
 
 
+def rows_by_group(groups: Array) -> list[Array]:
+    """The rows that have each of these numbers, such as heads."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
 @dataclass(frozen=True)
 class TrainingBatch:
     memory: Rows  # everything that is remembered, in the order it came
     delta: Rows  # how e and y have changed since the last batch, or since a relayout
     gains: Array  # how far each delta row's e passes its peak, for sums that cannot be undone
     weights: Array  # of each remembered row
-    discounts: Array  # the factor in each weight that is due to forgetting
     adjustments: Array  # to each one's reward, for the rows that thinning has dropped
     revealed: float  # how many rewards' worth of evidence is new
     head_count: int
@@ -58,7 +63,6 @@ class TrainingBatch:
                 delta=first,
                 gains=first.exposures,
                 weights=self.weights[:cut],
-                discounts=self.discounts[:cut],
                 adjustments=self.adjustments[:cut],
                 revealed=self.revealed - later,
             ),

@@ -22,7 +22,11 @@ class Forgetting:
 
     def factor_of(self, numbers: Array) -> Array:
         """A factor on the weight of each of these decisions."""
-        return np.append(self.factors, 1)[np.searchsorted(self.changes, numbers, side="right")]
+        return np.append(self.factors, 1)[self.era_of(numbers)]
+
+    def era_of(self, numbers: Array) -> Array:
+        """How many changes came before each of these decisions."""
+        return np.searchsorted(self.changes, numbers, side="right")
 
     def review(self, batch: TrainingBatch, numbers: Array, reviewed: int, trainer: Trainer) -> bool:
         """Tests for a change, if a test is due since decision `reviewed`. True if factors moved.

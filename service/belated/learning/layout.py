@@ -11,7 +11,7 @@ from belated.domain.arrays import Array
 from belated.domain.policies.base import Scaling
 from belated.features.encoder import Encoder, Pair
 from belated.learning.memory import Memory
-from belated.models.heads import FIRST_OWN, POOLED
+from belated.models.heads import FIRST_OWN, NEW, POOLED
 
 _ROWS_TO_FIT = {"standard": 4096, "unit-length": 1024, "unit-cube": 256}
 _BYTES_TO_FIT = 64 * 2**20
@@ -56,8 +56,7 @@ class Layout:
         """Follows a thinning of the memory."""
         encoded = self._encoded
         rows = rows[rows < encoded.count]
-        encoded.inputs, encoded.heads = encoded.inputs[rows], encoded.heads[rows]
-        encoded.count = len(rows)
+        encoded.inputs, encoded.count = encoded.inputs[rows], len(rows)
 
     def is_equivalent_to(self, refitted: "Layout") -> bool:
         """Whether nothing would move. Then the papers' Z can stay a pure sum of its updates."""
@@ -81,16 +80,17 @@ class Layout:
             and changes.max(initial=0) <= _MAX_SCALE_CHANGE
         )
 
-    def encode(self, memory: Memory) -> tuple[Array, Array]:
-        """Every row's inputs and head. Only rows that are new since the last call cost anything."""
+    def encode(self, memory: Memory, *, assign_heads: bool = True) -> tuple[Array, Array]:
+        """Every row's inputs and head. Only rows that are new since the last call are read."""
         encoded = self._encoded
         encoded.reserve(len(memory))
         for start in range(encoded.count, len(memory), _ROWS_AT_ONCE):
             some = range(start, min(start + _ROWS_AT_ONCE, len(memory)))
             encoded.inputs[start : some.stop] = self.encoder.encode(list(map(memory.read, some)))
-            encoded.heads[start : some.stop] = [self._head(memory.arms[row]) for row in some]
         encoded.count = len(memory)
-        return encoded.inputs[: len(memory)], encoded.heads[: len(memory)]
+        head_of = self._head if assign_heads else lambda arm: self.heads.get(arm, NEW)
+        heads = np.fromiter(map(head_of, memory.codes), int, len(memory.codes))
+        return encoded.inputs[: len(memory)], heads[memory.arm_codes]
 
     def sources(self, old: "Layout | None") -> tuple[Array, Array]:
         """Where each column and each head was in `old`, or -1."""
@@ -113,7 +113,7 @@ class Layout:
     @cached_property
     def _encoded(self) -> "_Encoded":
         # Not a field: it follows from the memory, so checkpoints leave it out.
-        return _Encoded(np.zeros((0, self.encoder.width), np.float32), np.zeros(0, np.int64))
+        return _Encoded(np.zeros((0, self.encoder.width), np.float32))
 
 
 def _sample(memory: Memory, rows: int) -> list[Pair]:
@@ -130,11 +130,9 @@ def _sample(memory: Memory, rows: int) -> list[Pair]:
 @dataclass
 class _Encoded:
     inputs: Array
-    heads: Array
     count: int = 0
 
     def reserve(self, rows: int) -> None:
-        if rows > len(self.heads):
-            extra = rows + rows // 4 - len(self.heads)
+        if rows > len(self.inputs):
+            extra = rows + rows // 4 - len(self.inputs)
             self.inputs = np.pad(self.inputs, ((0, extra), (0, 0)))
-            self.heads = np.pad(self.heads, (0, extra))

@@ -11,11 +11,12 @@ from belated.domain.events import Completed, Decided, Erased, Event, Rewarded, S
 from belated.domain.policies import LearningPolicy, Uniform
 from belated.domain.settings import Settings
 from belated.learning.batches import Relayout, Rows, TrainingBatch
+from belated.learning.calibration import calibrate
 from belated.learning.forgetting import Forgetting
 from belated.learning.layout import Layout
 from belated.learning.memory import Memory, Thinning
 from belated.learning.numerics import reproducibly
-from belated.learning.targets import Times, compute_targets
+from belated.learning.targets import Targets, Times, compute_targets
 from belated.learning.trainers import AnyTrainer, new_trainer
 from belated.models.reward_scale import RewardScale
 from belated.models.snapshot import Scorer
@@ -23,6 +24,8 @@ from belated.models.snapshot import Scorer
 _EXPOSURE_STEP = 0.01  # The trainer gets a row again once its exposure has moved this far.
 _ROWS_FOR_ERROR = 2000
 _ROWS_IN_SAMPLE = 2000
+# If the rewards' deviation falls to this share, adjustments hold outliers that have since gone.
+_OUTLIERS_GONE = 0.5
 _CLOCK_TOLERANCE_SECONDS = 60  # Hosts differ a little, and requests overtake each other.
 
 # For each row of memory, `trained` has the exposure and the reward that the trainer was last given,
@@ -55,7 +58,7 @@ class Learner:
     decisions_trained: int = 0
     rows_trained: int = 0
     exposure_trained: float = 0
-    has_moved: bool = False  # in an update that a full memory called for, since the caller's last
+    adjusted_unit: float = 0  # the rewards' largest deviation at any calibration of memory
 
     @classmethod
     def start(cls, settings: Settings) -> Self | None:
@@ -83,53 +86,26 @@ class Learner:
             case Completed(through):
                 self.complete_through = max(self.complete_through or 0, through)
             case Erased():
-                self.memory.erase(event)
+                self._thin(self.memory.without(event))
                 self.trained = _nothing_trained()
                 if self.layout:
                     self.layout.expire()
-        if self.memory.is_overfull and self.policy.calibrates_thinning:
-            self.has_moved = self.update(defer_refits=True)
         if self.memory.is_overfull:
-            self._thin()
+            self._thin(self.memory.sample())
 
     @reproducibly()
     def update(self, *, defer_refits: bool = False) -> bool:
-        """Trains on what has been observed. Returns whether `scorer` is new since the last call.
+        """Trains on what has been observed. Unless this returns True, `scorer` is as it was.
 
         If `defer_refits`, it learns the changed rows, and leaves fits to all of memory for later.
         """
-        had_moved, self.has_moved = self.has_moved, False
-        return self._train(defer_refits and self.policy.can_defer_refits) or had_moved
-
-    @reproducibly()
-    def scorer(self) -> Scorer | None:
-        """A frozen copy of the model as of the last update, if anything has been learned."""
-        if self.layout is None or self.scale is None:
-            return None
-        heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
-        provisional = self.provisional and self.memory.missing_reward is not None
-        odds = self.trainer.retrial_odds()
-        return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional, odds)
-
-    def prediction_error(self) -> float | None:
-        """The root mean square error of the latest estimates served, allowing for exposure."""
-        rows, estimates = self.memory.estimates()
-        if not len(rows) or self.trained.shape[1] != len(self.memory):
-            return None
-        exposures, rewards, _ = self.trained[:, rows]
-        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_FOR_ERROR
-        squares = exposures * estimates**2 + rewards * (self.memory.rewards[rows] - 2 * estimates)
-        if not (total := exposures[latest].sum()):
-            return None
-        return float(np.sqrt(max(squares[latest].sum(), 0) / total))
-
-    def _train(self, defer_refits: bool) -> bool:
+        defer_refits &= self.policy.can_defer_refits
         discounts = self.forgetting.factor_of(self.memory.numbers)
         weights = self.memory.weights * discounts
-        times = Times(self.now, self.complete_through, self.window)
-        targets = compute_targets(self.memory, weights, self.policy, times)
-        if targets is None:
+        if not (targets := self._targets(weights)):
             return self._reset()
+        if targets.scale.unit < _OUTLIERS_GONE * self.adjusted_unit:
+            self.memory.adjustments[:] = self.adjusted_unit = 0
         layout, scale = self._refit_if_stale(targets.scale, defer_refits)
 
         self.trained = np.pad(self.trained, ((0, 0), (0, len(weights) - self.trained.shape[1])))
@@ -155,7 +131,6 @@ class Learner:
             delta=rows(changed, change),
             gains=gains,
             weights=weights,
-            discounts=discounts,
             adjustments=self.memory.adjustments * discounts / scale.unit,
             revealed=max(self.new_rewards, targets.exposure - self.exposure_trained),
             head_count=layout.head_count,
@@ -167,22 +142,61 @@ class Learner:
         self.trainer.learn(batch)
         if self.forgetting.review(batch, self.memory.numbers, self.decisions_trained, self.trainer):
             layout.expire()  # Every sum is to be made again, with the new weights.
-        if self.memory.is_overfull:
-            thinning = self._thin()
-            added = self.trainer.adjustments(batch, thinning)
-            self.memory.adjustments[:] += added * scale.unit / discounts[thinning.kept]
         self.new_rewards, self.decisions_trained = 0, decisions
         self.rows_trained, self.exposure_trained = self.memory.appended, targets.exposure
         return True
 
-    def _thin(self) -> Thinning:
+    @reproducibly()
+    def scorer(self) -> Scorer | None:
+        """A frozen copy of the model as of the last update, if anything has been learned."""
+        if self.layout is None or self.scale is None:
+            return None
+        heads, model, rule = dict(self.layout.heads), self.trainer.model(), self.trainer.rule()
+        provisional = self.provisional and self.memory.missing_reward is not None
+        odds = self.trainer.retrial_odds()
+        return Scorer(self.layout.encoder, heads, model, rule, self.scale, provisional, odds)
+
+    def prediction_error(self) -> float | None:
+        """The root mean square error of the latest estimates served, allowing for exposure."""
+        rows, estimates = self.memory.estimates()
+        if not len(rows) or self.trained.shape[1] != len(self.memory):
+            return None
+        exposures, rewards, _ = self.trained[:, rows]
+        latest = exposures[::-1].cumsum()[::-1] - exposures < _ROWS_FOR_ERROR
+        squares = exposures * estimates**2 + rewards * (self.memory.rewards[rows] - 2 * estimates)
+        if not (total := exposures[latest].sum()):
+            return None
+        return float(np.sqrt(max(squares[latest].sum(), 0) / total))
+
+    def _targets(self, weights: Array) -> Targets | None:
+        times = Times(self.now, self.complete_through, self.window)
+        return compute_targets(self.memory, weights, self.policy, times)
+
+    def _thin(self, thinning: Thinning) -> None:
         """The rows that are left stand for those that are not, so the trainer's sums still hold."""
-        thinning = self.memory.thin()
+        added = self._calibrate(thinning)
+        self.memory.thin(thinning)
+        self.memory.adjustments[:] += added
         if self.layout:
             self.layout.keep(thinning.kept)
             known = thinning.kept < self.trained.shape[1]
             self.trained = self.trained[:, thinning.kept[known]] * thinning.factors[known]
-        return thinning
+
+    @reproducibly()
+    def _calibrate(self, thinning: Thinning) -> Array | float:
+        """Rewards are taken as they are now, whenever the model last learned."""
+        memory, layout, scale = self.memory, self.layout, self.scale
+        if not (layout and scale and len(thinning.kept) < len(memory)):
+            return 0
+        model = self.trainer.regression_model()
+        if not (model and (targets := self._targets(memory.weights))):
+            return 0
+        exposures, rewards = targets.amounts
+        inputs, heads = layout.encode(memory, assign_heads=False)
+        rows = Rows(inputs, heads, exposures, scale.standardise(rewards, exposures))
+        self.adjusted_unit = max(self.adjusted_unit, targets.scale.unit)
+        eras = self.forgetting.era_of(memory.numbers)
+        return calibrate(memory, rows, eras, thinning, model, scale.unit)
 
     def _advance_clock(self, time: float, imported: bool = False) -> None:
         if not (self.replay or imported) and time < self.now - _CLOCK_TOLERANCE_SECONDS:

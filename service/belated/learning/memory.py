@@ -40,6 +40,7 @@ class _Column:
 class Thinning(NamedTuple):
     kept: Array  # the rows, as they were numbered before
     factors: Array  # by which the weight of each has grown
+    is_erasure: bool = False
 
 
 @dataclass
@@ -117,26 +118,37 @@ class Memory:
             ages = np.maximum(moments - self.times[row], 0)
             self._set_reward(row, total - (self.missing_reward or 0), ages)
 
-    def thin(self) -> Thinning:
-        table, weights = self.table[:, : len(self)], self.weights
+    def sample(self) -> Thinning:
+        """The rows to keep, so as to make room."""
+        weights = self.weights
         shown = np.bincount(self.arm_codes, weights)
         boosts = np.sqrt(shown.max() / shown).clip(max=_MAX_ARM_BOOST)[self.arm_codes]
         boosts[self.rewarded] *= _REWARDED_BOOST
         rarities = (self.newest + 1 - self.numbers) / boosts
-        priorities = table[_DRAW] * rarities
+        priorities = self.table[_DRAW, : len(self)] * rarities
         order = np.argsort(priorities)
         sizes = np.fromiter(map(len, self.features), int) + self.encoded_row_bytes
         costs = np.maximum(1 / self.capacity, sizes / MAX_BYTES)
         threshold = priorities[order[np.searchsorted(costs[order].cumsum(), _KEPT_BY_THINNING)]]
         kept = np.flatnonzero(priorities < threshold)
-        table[_PROBABILITY] = np.minimum(table[_PROBABILITY], threshold / rarities)
-        self._keep(kept)
-        return Thinning(kept, self.weights / weights[kept])
+        return Thinning(kept, np.maximum(rarities / threshold / weights, 1)[kept])
 
-    def erase(self, erased: Erased) -> None:
-        """It counts as a thinning, so the vocabulary is fitted again without them."""
+    def without(self, erased: Erased) -> Thinning:
         is_theirs = self.table[_SUBJECT, : len(self)] == erased.subject_key
-        self._keep(np.flatnonzero(~(is_theirs | np.isin(self.numbers, erased.numbers))))
+        kept = np.flatnonzero(~(is_theirs | np.isin(self.numbers, erased.numbers)))
+        return Thinning(kept, np.ones(len(kept)), is_erasure=True)
+
+    def thin(self, thinning: Thinning) -> None:
+        kept = thinning.kept
+        self.table = self.table[:, kept]
+        self.table[_PROBABILITY] /= thinning.factors
+        self.arms = [self.arms[row] for row in kept]
+        self.codes = {arm: code for code, arm in enumerate(dict.fromkeys(self.arms))}
+        self.table[_ARM] = [self.codes[arm] for arm in self.arms]
+        self.features = [self.features[row] for row in kept]
+        self.feature_bytes = sum(map(len, self.features))
+        self.thinnings += 1
+        vars(self).pop("_rows", None)
 
     def rewind_clock(self, was: float, now: float) -> None:
         """Rows that are now in the future keep their ages, and older rows stay older."""
@@ -172,16 +184,6 @@ class Memory:
         self.features.append(f"[{decision.context},{arm_features}]")
         self.feature_bytes += len(self.features[-1])
         return row
-
-    def _keep(self, kept: Array) -> None:
-        self.table = self.table[:, kept]
-        self.arms = [self.arms[row] for row in kept]
-        self.codes = {arm: code for code, arm in enumerate(dict.fromkeys(self.arms))}
-        self.table[_ARM] = [self.codes[arm] for arm in self.arms]
-        self.features = [self.features[row] for row in kept]
-        self.feature_bytes = sum(map(len, self.features))
-        self.thinnings += 1
-        vars(self).pop("_rows", None)
 
     @cached_property
     def _rows(self) -> dict[int, int]:

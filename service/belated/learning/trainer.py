@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
 from belated.domain.arrays import Array
 from belated.exploration.rules import Rule
 from belated.learning.batches import Relayout, TrainingBatch
 from belated.learning.changes import Predictor
-from belated.learning.memory import Thinning
+from belated.models.regression import RegressionModel
 from belated.models.snapshot import Model
 
 
@@ -39,9 +37,9 @@ class Trainer(ABC):
         """What each remembered row costs this trainer, which counts towards memory's limit."""
         return 0
 
-    def adjustments(self, batch: TrainingBatch, thinning: Thinning) -> Array:
-        """What to add to the rewards of the rows kept, so that they teach what all of them did."""
-        return np.zeros(len(thinning.kept))
+    def regression_model(self) -> RegressionModel | None:
+        """The model whose sums a thinning is to preserve. With None, nothing is adjusted."""
+        return None
 
     def retrial_odds(self) -> Array | None:
         """For each head, the odds that its arm has become the best since it was dropped."""

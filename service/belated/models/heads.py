@@ -6,7 +6,7 @@ import numpy as np
 
 from belated.domain.arrays import Array
 
-NEW = 0  # The head of an arm that has not been tried. It is never trained.
+NEW = 0  # The head of an arm that has not been tried. No row has it.
 POOLED = 1  # The head that arms share when there is no room for one each.
 FIRST_OWN = 2
 

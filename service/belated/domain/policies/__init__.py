@@ -16,7 +16,6 @@ class Auto(Learned):
     """The recommended policy. It has nothing to tune, so that it is free to improve."""
 
     can_defer_refits = True
-    calibrates_thinning = True
 
     name: Literal["auto"] = "auto"
 

@@ -21,8 +21,6 @@ class Learned(Input):
     """How many times larger than any with precedents a reward may be, before it is clipped."""
     can_defer_refits: ClassVar[bool] = False
     """Whether the model stays sound while refits are put off."""
-    calibrates_thinning: ClassVar[bool] = False
-    """Whether an update can carry what rows that leave memory taught over to those that stay."""
 
     memory_rows: Annotated[int, Field(ge=100, le=1_000_000)] = 50_000
     """How many decisions replay memory holds. Beyond that it keeps a weighted sample."""

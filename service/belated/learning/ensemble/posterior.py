@@ -12,7 +12,7 @@ from scipy.sparse import csc_array
 
 from belated.domain.arrays import Array
 from belated.features.basis import Basis
-from belated.learning.batches import Rows
+from belated.learning.batches import Rows, rows_by_group
 from belated.models.regression import Blocks, Link
 
 _MAX_STEP = 2  # in f. The curvature where a step starts says little about further away.
@@ -90,7 +90,7 @@ class Likelihood:
         width, (arm_terms, crossed) = self._context.shape[1], self._basis.crossed_shape
         size = width * (1 + self._head_count) + arm_terms * crossed
         places = Blocks.of(np.arange(size), self._basis)
-        for rows in sorted(rows_by_head(self._heads), key=len, reverse=True):
+        for rows in sorted(rows_by_group(self._heads), key=len, reverse=True):
             yield places.own[self._heads[rows[0]]], rows, 1
         yield places.common, np.arange(len(self._heads)), 1
         for term, factors in enumerate(self._arm.T):
@@ -108,12 +108,6 @@ class Likelihood:
         own = by_head @ context
         crossed = (amounts[:, None] * arm).T @ context[:, : self._basis.crossed_shape[1]]
         return np.concatenate([own.sum(axis=0), crossed.ravel(), own.ravel()], dtype=float)
-
-
-def rows_by_head(heads: Array) -> list[Array]:
-    """The rows of each head that has any."""
-    groups = np.split(np.argsort(heads, kind="stable"), np.bincount(heads).cumsum()[:-1])
-    return list(filter(len, groups))
 
 
 def _determined_share(scaled: Array) -> Array:

@@ -28,7 +28,9 @@ _MAX_LOG_RATIO = 2  # of one row. A single surprise is likelier a rare context t
 
 @dataclass
 class Retrials:
-    odds: Array = field(default_factory=lambda: np.zeros(0))  # times the number of arms on offer
+    """A decision divides each head's odds by its number of arms, among which changes are shared."""
+
+    odds: Array = field(default_factory=lambda: np.zeros(0))
 
     def move(self, heads: Array) -> None:
         """`heads` says where each was before, or -1."""

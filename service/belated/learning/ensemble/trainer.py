@@ -11,15 +11,14 @@ from belated.domain.policies import Auto
 from belated.exploration.rules import Rule
 from belated.features.basis import Basis
 from belated.learning.batches import Relayout, RewardRange, TrainingBatch
-from belated.learning.ensemble.calibration import calibrate
 from belated.learning.ensemble.network import Network
 from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
 from belated.learning.ensemble.retrials import Retrials
 from belated.learning.ensemble.stacking import Accuracy
-from belated.learning.memory import Thinning
 from belated.learning.trainer import Trainer
 from belated.models.ensemble import EnsembleModel
+from belated.models.regression import RegressionModel
 
 _MAX_HEADS = 2048
 _MAX_OWN_WEIGHTS = 2**19
@@ -87,8 +86,8 @@ class EnsembleTrainer(Trainer):
     def rule(self) -> Rule:
         return Auto().rule()
 
-    def adjustments(self, batch: TrainingBatch, thinning: Thinning) -> Array:
-        return calibrate(batch, thinning, self._regression.model())
+    def regression_model(self) -> RegressionModel:
+        return self._regression.model()
 
     def retrial_odds(self) -> Array | None:
         return self.retrials.odds.copy() if self.retrials.odds.any() else None

@@ -38,7 +38,7 @@ def upgrade_learner(version: int, state: Any, tensors: Tensors) -> None:
         table = learner["memory"]["table"]
         tensors[table] = np.insert(tensors[table], [9, 9], 0, axis=0)  # no subject or adjustment
         del learner["memory"]["horizon"], learner["memory"]["thinned_at"]
-        learner["has_moved"] = False
+        learner["adjusted_unit"] = 0
         _rename(learner["scale"], silence="missing_reward")
         _rename(learner["layout"], most_heads="max_heads")
         _rename(learner["forgetting"], credences="factors")

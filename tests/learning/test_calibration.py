@@ -4,24 +4,24 @@ import numpy as np
 import pytest
 
 from belated.domain.events import Erased
+from belated.snapshots.archive import pack
 from tests.helpers import decided, rewarded
 from tests.learning.test_learner import score, start
 
 RATES = {("a", "p"): 0.1, ("a", "q"): 0.3, ("b", "p"): 0.4, ("b", "q"): 0.15}
 
 
-def taught(update_every, late=0, decisions=24_000):
+def taught(update_every, decisions=12_000, outliers=()):
     """A memory of 400 rows, and each cell's mean reward over all the decisions."""
     learner, rng = start(policy={"name": "auto", "memory_rows": 400}), np.random.default_rng(1)
     cells = [list(RATES)[index] for index in rng.integers(4, size=decisions)]
     paid = rng.random(decisions) < [RATES[cell] for cell in cells]
     made = [decided(n, arm, {"side": side}) for n, (arm, side) in enumerate(cells, 1)]
-    for index in range(decisions + late):
-        if index < decisions:
-            learner.observe(made[index])
-        if index >= late and paid[index - late]:
-            learner.observe(rewarded(made[index - late], 1, time=index + 1))
-        if index % update_every == 0:
+    for index, decision in enumerate(made):
+        learner.observe(decision)
+        if paid[index] or decision.number in outliers:
+            learner.observe(rewarded(decision, 1000 if decision.number in outliers else 1))
+        if index % update_every == 100:
             learner.update()
     learner.update()
     return learner, {cell: paid[[each == cell for each in cells]].mean() for cell in RATES}
@@ -33,7 +33,7 @@ def estimates(learner):
 
 @pytest.fixture(scope="module")
 def long_run():
-    return taught(update_every=200)
+    return taught(update_every=300)
 
 
 def test_estimates_are_as_precise_as_all_decisions_allow(long_run):
@@ -43,20 +43,29 @@ def test_estimates_are_as_precise_as_all_decisions_allow(long_run):
     assert estimates(learner) == pytest.approx(means, abs=0.01)
 
 
-def test_they_survive_an_erasure_and_the_relayout_that_follows(long_run):
+def test_they_survive_erasing_the_most_adjusted_rows_and_the_relayout_that_follows(long_run):
     learner, means = long_run
     layout = learner.layout
-    learner.observe(Erased([24_000]))
+    most = np.argsort(-np.abs(learner.memory.adjustments))[:5]
+    learner.observe(Erased(learner.memory.numbers[most].tolist()))
     assert learner.update()
     assert learner.layout is not layout
     assert estimates(learner) == pytest.approx(means, abs=0.01)
 
 
-def test_it_needs_no_update_from_the_caller_and_reports_its_own():
-    learner, means = taught(update_every=10**9)
-    assert estimates(learner) == pytest.approx(means, abs=0.01)
-    for number in range(24_001, 25_000):
-        learner.observe(decided(number, "a", {"side": "p"}))
-        if learner.has_moved:
-            break
-    assert learner.update()
+def test_thinnings_between_rare_updates_lose_little_and_leave_the_model_alone():
+    learner, means = taught(update_every=2000)
+    assert estimates(learner) == pytest.approx(means, abs=0.015)
+    before = pack(learner.scorer())
+    for number in range(12_001, 13_000):
+        learner.observe(decided(number, "new"))
+    assert pack(learner.scorer()) == before
+
+
+def test_erased_outliers_leave_nothing_in_the_adjustments():
+    outliers = list(range(200, 800, 100))
+    learner, _ = taught(update_every=150, decisions=1500, outliers=outliers)
+    learner.observe(Erased(outliers))
+    learner.update()
+    assert np.abs(learner.memory.adjustments).max() < 50
+    assert estimates(learner) == pytest.approx(RATES, abs=0.15)
