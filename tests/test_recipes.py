@@ -56,7 +56,7 @@ def test_a_shop_with_nightly_purchases(service, recipe):
     service.sync("banner")
     assert estimates(service.decide("banner", arms=None)) == pytest.approx(before, rel=0.01)
 
-    recipe.nightly_job([lines[0] | {"amount": 0, "time": time.time() + 30 * 86_400}], time.time())
+    recipe.nightly_job([lines[0] | {"amount": 0, "time": time.time()}], time.time())
     assert earned() == {"banner": 12, "carousel": 0}
 
 

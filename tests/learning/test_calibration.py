@@ -67,5 +67,5 @@ def test_erased_outliers_leave_nothing_in_the_adjustments():
     learner, _ = taught(update_every=150, decisions=1500, outliers=outliers)
     learner.observe(Erased(outliers))
     learner.update()
-    assert np.abs(learner.memory.adjustments).max() < 50
-    assert estimates(learner) == pytest.approx(RATES, abs=0.15)
+    assert not learner.memory.adjustments.any()
+    assert estimates(learner) == pytest.approx(RATES, abs=0.3), "as a sample of 400 rows allows"

@@ -172,3 +172,16 @@ def test_where_one_arm_is_right_every_arm_finds_its_contexts():
 
     simulate(bandit, 1200, request, reward)
     assert np.mean(outcomes[-300:]) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_a_network_learned_is_not_stretched_when_the_range_of_rewards_grows(seed):
+    bandit = Bandit(seed=seed, replay=True, missing_reward=None, min_exploration=1)
+    for start, rounds, device, pay in (0, 200, "phone", -1), (200, 40, "laptop", -5):
+        asked = {"arms": ["a", "b"], "context": {"device": device}}
+        simulate(
+            bandit, rounds, asked.copy, lambda _, arm, pay=pay: pay * (arm == "a"), start=start
+        )
+    bandit.sync()
+    answer = bandit.decide(arms=["a", "b"], context={"device": "phone"}, timestamp=240)
+    assert estimates(answer)["a"] == pytest.approx(-1, abs=0.5)

@@ -19,10 +19,12 @@ from belated.learning.ensemble.stacking import Accuracy
 from belated.learning.trainer import Trainer
 from belated.models.ensemble import EnsembleModel
 from belated.models.regression import RegressionModel
+from belated.models.reward_scale import RewardScale
 
 _MAX_HEADS = 2048
 _MAX_OWN_WEIGHTS = 2**19
 _HOLDOUT_SHARE = 0.2  # of memory at most, to validate the members on after a relayout
+_MAX_LINK_MOVE = 0.25  # of its span
 _MIN_SUCCESSES = 8
 _MAX_EXCLUSIVE_HEADS = 512
 _OPTIMISM = 14  # in logits, for an arm with no success where rewards are wholly predictable
@@ -35,6 +37,7 @@ class EnsembleTrainer(Trainer):
     accuracy: Accuracy = field(default_factory=Accuracy)
     retrials: Retrials = field(default_factory=Retrials)
     successes: Array = field(default_factory=lambda: np.zeros(0))  # by head
+    link_ends: list[float] | None = None  # the rewards for the networks' shares of 0 and of 1
     kind: Literal["ensemble"] = "ensemble"
 
     @classmethod
@@ -119,10 +122,21 @@ class EnsembleTrainer(Trainer):
     def _train(self, batch: TrainingBatch, reward_range: RewardRange) -> None:
         regression, rows = self._regression, batch.memory
         regression.learn(batch, reward_range)
+        self._follow_link(batch.scale)
         successes = regression.link.successes(rows.rewards, rows.exposures)
         self.successes = np.bincount(rows.heads, successes, batch.head_count).clip(min=0)
         for network in self._worth_training(batch):
             network.train(batch, regression.relevance.basis, regression.link)
+
+    def _follow_link(self, scale: RewardScale) -> None:
+        link = self._regression.link
+        ends = scale.centre + scale.unit * np.array([link.low, link.low + link.span])
+        if self.link_ends is None:
+            self.link_ends = ends.tolist()
+        elif np.abs(ends - self.link_ends).max() > _MAX_LINK_MOVE * np.ptp(ends):
+            self.link_ends = ends.tolist()
+            for network in self.networks:
+                network.start_again()
 
     def _worth_training(self, batch: TrainingBatch) -> list[Network]:
         """None before there are some successes, and an exclusive one only where it could fit."""
