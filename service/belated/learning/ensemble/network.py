@@ -73,11 +73,6 @@ class Network:
         if (added := 1 + head_count - self.output.shape[1]) > 0:
             self.output = np.pad(self.output, ((0, 0), (0, added), (0, 0)))
 
-    def start_again(self) -> None:
-        """For when its output has changed its meaning. It has to earn its blend weight anew."""
-        self.stacking = Stacking()
-        self.steps_due += min(self.steps, _MAX_STEPS)
-
     def model(self, link: Link) -> Perceptron:
         return self._perceptron(self.hidden[_AVERAGE].copy(), self.output[_AVERAGE], link)
 

@@ -10,21 +10,21 @@ from belated.domain.arrays import Array
 from belated.domain.policies import Auto
 from belated.exploration.rules import Rule
 from belated.features.basis import Basis
-from belated.learning.batches import Relayout, RewardRange, TrainingBatch
+from belated.learning.batches import Relayout, RewardRange, Rows, TrainingBatch
 from belated.learning.ensemble.network import Network
 from belated.learning.ensemble.regression import Regression
 from belated.learning.ensemble.relevance import Relevance
 from belated.learning.ensemble.retrials import Retrials
-from belated.learning.ensemble.stacking import Accuracy
+from belated.learning.ensemble.stacking import Accuracy, Stacking
 from belated.learning.trainer import Trainer
 from belated.models.ensemble import EnsembleModel
 from belated.models.regression import RegressionModel
-from belated.models.reward_scale import RewardScale
 
 _MAX_HEADS = 2048
 _MAX_OWN_WEIGHTS = 2**19
 _HOLDOUT_SHARE = 0.2  # of memory at most, to validate the members on after a relayout
-_MAX_LINK_MOVE = 0.25  # of its span
+_ROWS_TO_CHECK = 128
+_MAX_EXCESS_ERROR = 0.2  # of the rewards' variance: a network's over the regression's, once trained
 _MIN_SUCCESSES = 8
 _MAX_EXCLUSIVE_HEADS = 512
 _OPTIMISM = 14  # in logits, for an arm with no success where rewards are wholly predictable
@@ -37,7 +37,6 @@ class EnsembleTrainer(Trainer):
     accuracy: Accuracy = field(default_factory=Accuracy)
     retrials: Retrials = field(default_factory=Retrials)
     successes: Array = field(default_factory=lambda: np.zeros(0))  # by head
-    link_ends: list[float] | None = None  # the rewards for the networks' shares of 0 and of 1
     kind: Literal["ensemble"] = "ensemble"
 
     @classmethod
@@ -107,13 +106,11 @@ class EnsembleTrainer(Trainer):
         regression, delta = self._regression, batch.delta
         regression.grow(batch.head_count)
         link, estimates = regression.link, regression.estimate(delta.inputs, delta.heads)
-        rows = regression.relevance.basis.whitened(delta.inputs)[:, None]
         remembered = min(batch.memory.exposures.sum(), len(batch.memory))
         for network in self.networks:
             if not (network.steps or network.stacking.blend_weight):
                 continue
-            logits = network.model(link).logits(rows, delta.heads[:, None])[:, 0]
-            own, weight = link.reward(logits - link.offset), network.stacking.blend_weight
+            own, weight = self._estimate(network, delta), network.stacking.blend_weight
             network.stacking.update(delta, estimates, own, remembered)
             estimates = estimates + weight * (own - estimates)
         self.accuracy.update(delta, estimates, float(link.reward(np.zeros(()))), remembered)
@@ -122,21 +119,26 @@ class EnsembleTrainer(Trainer):
     def _train(self, batch: TrainingBatch, reward_range: RewardRange) -> None:
         regression, rows = self._regression, batch.memory
         regression.learn(batch, reward_range)
-        self._follow_link(batch.scale)
         successes = regression.link.successes(rows.rewards, rows.exposures)
         self.successes = np.bincount(rows.heads, successes, batch.head_count).clip(min=0)
         for network in self._worth_training(batch):
             network.train(batch, regression.relevance.basis, regression.link)
+        self._drop_misfits(rows[np.flatnonzero(rows.exposures)[-_ROWS_TO_CHECK:]])
 
-    def _follow_link(self, scale: RewardScale) -> None:
-        link = self._regression.link
-        ends = scale.centre + scale.unit * np.array([link.low, link.low + link.span])
-        if self.link_ends is None:
-            self.link_ends = ends.tolist()
-        elif np.abs(ends - self.link_ends).max() > _MAX_LINK_MOVE * np.ptp(ends):
-            self.link_ends = ends.tolist()
-            for network in self.networks:
-                network.start_again()
+    def _drop_misfits(self, rows: Rows) -> None:
+        """Rows that surprise the regression can give weight to a network that cannot learn them."""
+        for network in self.networks:
+            if network.stacking.blend_weight:
+                own = self._estimate(network, rows)
+                other = self._regression.estimate(rows.inputs, rows.heads)
+                excess = rows.exposures @ (own**2 - other**2) - 2 * rows.rewards @ (own - other)
+                if excess > _MAX_EXCESS_ERROR * rows.exposures.sum():
+                    network.stacking = Stacking()
+
+    def _estimate(self, network: Network, rows: Rows) -> Array:
+        link, inputs = self._regression.link, self._regression.relevance.basis.whitened(rows.inputs)
+        logits = network.model(link).logits(inputs[:, None], rows.heads[:, None])
+        return link.reward(logits[:, 0] - link.offset)
 
     def _worth_training(self, batch: TrainingBatch) -> list[Network]:
         """None before there are some successes, and an exclusive one only where it could fit."""

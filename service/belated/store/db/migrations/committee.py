@@ -58,7 +58,6 @@ def upgrade_trainer(trainer: Any, tensors: Tensors) -> None:
             network(hidden, output, trainer.pop("stacking"), exclusive=False),
             network(hidden[:context_width], 0 * output, untested, exclusive=True),
         ],
-        link_ends=None,
         accuracy={"ensemble": 1, "mean": 1},
         retrials={"odds": _add(tensors, np.zeros(len(output) - 1))},
         successes=_add(tensors, np.zeros(len(output) - 1)),
