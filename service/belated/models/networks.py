@@ -33,11 +33,6 @@ class SharedNetwork:
     weights: list[Array]
     kind: Literal["shared"] = "shared"
 
-    def estimate(self, rows: Array, heads: Array) -> Array:
-        *hidden, shared, own = self.weights
-        output = (shared + own[heads])[:, :, 0]
-        return np.vecdot(_activations(rows, hidden)[-1], output[:, :-1]) + output[:, -1]
-
     def evaluate(self, rows: Array, heads: Array) -> tuple[Array, list[Factors]]:
         """f for each row, and its gradient by each entry of `weights`."""
         *hidden, shared, own = self.weights

@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 _WARM_UP_STEPS = 8  # at least, in an update, while there are few rows
 _WARM_UP_ROWS = 64
 _MAX_STEPS_AT_ONCE = 1000
-_DEFERRED_STEP_DIVISOR = 5  # An update that defers refits takes this many times fewer steps.
 _WORK = 10**10  # steps × batch size × parameters: about a second
 MAX_EXPLICIT_WORK = 20 * _WORK
 _PASSES_PER_STEP = 16
@@ -90,10 +89,7 @@ class Training:
         earned = math.ceil(policy.steps_per_reward * batch.revealed)
         minimum = math.ceil(_WARM_UP_STEPS * min(_WARM_UP_ROWS / len(batch.memory), 1))
         wanted = min(max(self.steps_due + earned, minimum), MAX_STEPS)
-        affordable = min(_MAX_STEPS_AT_ONCE, _WORK // work) // (
-            _DEFERRED_STEP_DIVISOR if batch.defer_refits else 1
-        )
-        steps = max(min(wanted, affordable), 1)
+        steps = max(min(wanted, _MAX_STEPS_AT_ONCE, _WORK // work), 1)
         self.steps_due = wanted - steps
         return steps
 
