@@ -240,6 +240,20 @@ def test_rewards_alone_find_the_best_items_of_a_catalog_with_no_events():
     assert len(shown & best) >= 2
 
 
+def test_an_item_that_has_done_badly_is_found_for_a_new_kind_of_visitor():
+    shop = LibraryShop(stock(3), replay=True, event_rewards={"purchase": 1})
+    chances = {"north": (0.7, 0.2, 0.1), "south": (0.2, 0.7, 0.1), "west": (0.6, 0.6, 1)}
+    rng = np.random.default_rng(1)
+    for visit, region in enumerate(["north", "south"] * 200 + ["west"] * 600):
+        if visit % 50 == 0:
+            shop.sync()
+        answer = shop.decide(context={"region": region}, subject=visit, timestamp=START + visit)
+        if rng.random() < chances[region][number(answer["arm"])]:
+            shop.took(visit, answer["arm"], kind="purchase", occurred_at=START + visit)
+    assert answer["ranking"][0]["arm"] == "i2"
+    assert answer["ranking"][0]["probability"] > 0.9
+
+
 def test_a_new_item_gets_a_trial_and_only_a_good_one_stays():
     shop = LibraryShop(stock(400), replay=True, event_rewards={"purchase": 1})
     shop.send_events(tastes())

@@ -70,6 +70,9 @@ class Boltzmann:
 
     optimism: float
     temperature: float  # in spreads of the leader
+    # Spread evenly. Without it, an item that has failed in every context so far is never tried in
+    # a new one, as a softmax's tail is so thin.
+    floor: float
     kind: Literal["boltzmann"] = "boltzmann"
 
     def probabilities(self, estimates: Floats, spreads: Floats) -> Floats:
@@ -77,7 +80,8 @@ class Boltzmann:
         gaps = scores - scores.max(axis=-1, keepdims=True)
         of_leader = spreads.max(axis=-1, keepdims=True, where=gaps == 0, initial=TIE)
         odds = np.exp(gaps / (self.temperature * of_leader))
-        return odds / odds.sum(axis=-1, keepdims=True)
+        softmax = odds / odds.sum(axis=-1, keepdims=True)
+        return softmax + self.floor * (1 / odds.shape[-1] - softmax)
 
 
 Rule = Annotated[Ucb | Thompson | Allocation | Boltzmann, Field(discriminator="kind")]

@@ -11,10 +11,9 @@ REGIONS = ["north", "east", "south", "west"]
 CONTEXTS = [{"region": it, "device": on} for it in REGIONS for on in ("phone", "desktop")]
 ITEMS = [{"id": arm} for arm in ARMS]
 # Both have the default policy. One is told its rewards, and the other gets them from events.
-# With no floor, a catalog's bandit may never try the west's favourite, even undisturbed.
 SETTINGS = {
     "offers": {"arms": ARMS},
-    "shop": {"catalog": "shop", "event_rewards": {"purchase": 1}, "min_exploration": 0.2},
+    "shop": {"catalog": "shop", "event_rewards": {"purchase": 1}},
 }
 
 _SHARE_LATE = 0.4

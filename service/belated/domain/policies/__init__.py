@@ -24,7 +24,7 @@ class Auto(Learned):
         return Thompson(nu=0.35, regularization=1)
 
     def catalog_rule(self) -> Boltzmann:
-        return Boltzmann(optimism=0.5, temperature=0.2)
+        return Boltzmann(optimism=0.5, temperature=0.2, floor=0.02)
 
 
 class Uniform(Input):
