@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -11,7 +12,7 @@ from belated.domain.catalogs import CatalogEvent
 from belated.store.catalog import catalogs, events
 from belated.store.db.database import connect
 from belated.store.db.tables import decisions
-from belated.store.log import early_reports, subjects
+from belated.store.log import activations, early_reports, subjects
 from tests import templates
 from tests.store.helpers import count, decide, new_bandit, new_lease, proposal, reward
 
@@ -88,6 +89,15 @@ def test_a_table_that_is_being_vacuumed_is_analyzed_later(database, url, monkeyp
         assert tables_quoting(database, "alice", key) == {"rewards"}
     database.finish_scrub()
     assert not tables_quoting(database, "alice", key)
+
+
+def test_one_commit_activates_more_ids_than_a_statement_has_parameters(database):
+    """A batch of events can, if it rewards the deferred decisions of many bandits."""
+    ids, bandit = [f"d{n}" for n in range(2**16 + 1)], new_bandit(database)
+    made = [proposal(bandit, each) for each in (ids[0], ids[-1])]
+    decide(database, *(replace(p, decision=replace(p.decision, deferred=True)) for p in made))
+    seen = [(each, 0) for each in ids]
+    assert database.transact(lambda db: activations.activate(db, seen)) == {ids[0], ids[-1]}
 
 
 def test_an_upgrade_has_no_time_limit(database, url):

@@ -20,6 +20,7 @@ from belated.store.state.damage import shown_arms
 
 Status = Literal["activated", "duplicate"]
 
+_IDS_A_QUERY = 10_000  # Both databases limit a statement's parameters.
 _UNSEEN = select(
     *decisions.c["id", "bandit_id", "position", "arm", "slots", "subject", "decided_at"]
 ).where(decisions.c.id.in_(bindparam("ids", expanding=True)), decisions.c.number.is_(None))
@@ -62,7 +63,9 @@ def activate(connection: Connection, seen: Sequence[tuple[str, float]]) -> set[s
     first_seen: dict[str, float] = {}
     for decision_id, seen_at in seen:
         first_seen.setdefault(decision_id, seen_at)
-    unseen = {row.id: row for row in connection.execute(_UNSEEN, {"ids": list(first_seen)})}
+    ids = list(first_seen)
+    parts = (ids[start : start + _IDS_A_QUERY] for start in range(0, len(ids), _IDS_A_QUERY))
+    unseen = {row.id: row for part in parts for row in connection.execute(_UNSEEN, {"ids": part})}
     by_bandit: dict[int, list[tuple[Row[Any], list[str]]]] = defaultdict(list)
     for row in filter(None, map(unseen.get, first_seen)):
         by_bandit[row.bandit_id].append((row, shown_arms(row.arm, row.slots)))
