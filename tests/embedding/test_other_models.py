@@ -62,27 +62,39 @@ def test_weights_in_a_file_of_their_own_are_in_the_digest(load, weights):
     assert load(weights, [1]).digest != load(weights, [2]).digest
 
 
-class FailingHub(BaseHTTPRequestHandler):
-    """It has every file, but fails when it is asked for the one about pooling."""
+def fetch_from_a_hub(home, status, headers):
+    """The hub has a tokenizer and a plain network. For any other file it answers as told."""
 
-    def do_HEAD(self):
-        self.send_response(400 if "Pooling" in self.path else 200)
-        self.send_header("X-Repo-Commit", "0" * 40)
-        self.send_header("ETag", hashlib.sha256(self.path.encode()).hexdigest())
-        self.send_header("Content-Length", "0")
-        self.end_headers()
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            is_there = self.path.endswith(("/tokenizer.json", "/onnx/model.onnx"))
+            self.send_response(200 if is_there else status)
+            etag = hashlib.sha256(self.path.encode()).hexdigest()
+            about = {"X-Repo-Commit": "0" * 40, "ETag": etag} if is_there else headers
+            for header in (about | {"Content-Length": "0"}).items():
+                self.send_header(*header)
+            self.end_headers()
 
-    def do_GET(self):
-        self.do_HEAD()
+        def do_GET(self):
+            self.do_HEAD()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(home)}
+        script = "from belated.embedding.files import fetch; print(fetch('owner/model').network)"
+        done = python(script, variables)
+        hub.shutdown()
+    return done
 
 
 def test_a_file_that_fails_to_download_is_not_taken_for_one_that_does_not_exist(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), FailingHub) as hub:
-        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
-        home = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
-        done = python("from belated.embedding.files import fetch; fetch('owner/model')", home)
-        hub.shutdown()
+    done = fetch_from_a_hub(tmp_path, 400, {})
     assert re.search("could not be downloaded: .*Bad request", done.stderr, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("headers", [{"X-Error-Code": "EntryNotFound"}, {}], ids=["hub", "mirror"])
+def test_files_that_a_model_need_not_have_are_passed_over(tmp_path, headers):
+    assert fetch_from_a_hub(tmp_path, 404, headers).stdout.endswith("/onnx/model.onnx\n")
 
 
 def test_onnx_runtime_keeps_no_device_id_and_no_events_to_upload(folder):

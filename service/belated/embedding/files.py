@@ -1,6 +1,5 @@
 """Finds a model's files, in a folder or in Hugging Face's cache. Only `fetch` downloads."""
 
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -48,21 +47,32 @@ def fetch(name: str) -> ModelFiles:
         if _is_folder(name) or not all(map(find_spec, _PACKAGES)):
             raise
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     try:
         # The tokenizer's folder is named after the commit, which the other files must share.
         revision = Path(hf_hub_download(name, _TOKENIZER)).parent.name
-        with suppress(RemoteEntryNotFoundError):
-            hf_hub_download(name, _POOLING, revision=revision)
-        for network in _NETWORKS:
-            with suppress(RemoteEntryNotFoundError):
-                hf_hub_download(name, network, revision=revision)
-                return find(name)
+        _download_if_there(name, _POOLING, revision)
+        if any(_download_if_there(name, network, revision) for network in _NETWORKS):
+            return find(name)
     except Exception as error:  # The hub's client raises those of its HTTP library too.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise ModelUnavailable(name, f"could not be downloaded: {cause}") from None
     raise ModelUnavailable(name, "has no onnx/model.onnx that could be downloaded")
+
+
+def _download_if_there(name: str, file: str, revision: str) -> bool:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+    try:
+        hf_hub_download(name, file, revision=revision)
+    except EntryNotFoundError as error:
+        # A mirror's 404 may lack the hub's error code. The client then wraps it, like an outage.
+        answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(answer, HfHubHTTPError) and answer.response.status_code == 404:
+            return False
+        raise
+    return True
 
 
 def _is_folder(name: str) -> bool:
