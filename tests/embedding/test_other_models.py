@@ -63,11 +63,13 @@ def test_weights_in_a_file_of_their_own_are_in_the_digest(load, weights):
 
 
 def fetch_from_a_hub(home, status, headers):
-    """The hub has a tokenizer and a plain network. For any other file it answers as told."""
+    """The hub has a tokenizer, a network and its weights. For other files it answers as told."""
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            is_there = self.path.endswith(("/tokenizer.json", "/onnx/model.onnx"))
+            is_there = self.path.endswith(
+                ("/tokenizer.json", "/onnx/model.onnx", "/onnx/model.onnx_data")
+            )
             self.send_response(200 if is_there else status)
             etag = hashlib.sha256(self.path.encode()).hexdigest()
             about = {"X-Repo-Commit": "0" * 40, "ETag": etag} if is_there else headers
@@ -81,7 +83,7 @@ def fetch_from_a_hub(home, status, headers):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
         variables = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(home)}
-        script = "from belated.embedding.files import fetch; print(fetch('owner/model').network)"
+        script = "from belated.embedding.files import fetch; print(fetch('owner/model').weights)"
         done = python(script, variables)
         hub.shutdown()
     return done
@@ -93,8 +95,8 @@ def test_a_file_that_fails_to_download_is_not_taken_for_one_that_does_not_exist(
 
 
 @pytest.mark.parametrize("headers", [{"X-Error-Code": "EntryNotFound"}, {}], ids=["hub", "mirror"])
-def test_files_that_a_model_need_not_have_are_passed_over(tmp_path, headers):
-    assert fetch_from_a_hub(tmp_path, 404, headers).stdout.endswith("/onnx/model.onnx\n")
+def test_the_files_that_a_model_has_are_fetched_and_the_others_passed_over(tmp_path, headers):
+    assert fetch_from_a_hub(tmp_path, 404, headers).stdout.endswith("/onnx/model.onnx_data\n")
 
 
 def test_onnx_runtime_keeps_no_device_id_and_no_events_to_upload(folder):

@@ -9,6 +9,7 @@ from belated.domain.validation import shorten
 
 # The first that is there is used. A quantised network is over twice as fast, and as good.
 _NETWORKS = ["onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx"]
+_WEIGHTS = [".data", "_data"]  # after a network's name
 _TOKENIZER, _POOLING = "tokenizer.json", "1_Pooling/config.json"
 _PACKAGES = ["huggingface_hub", "onnxruntime", "tokenizers"]
 
@@ -32,7 +33,7 @@ def find(name: str) -> ModelFiles:
         raise ModelUnavailable(name, "needs an extra. Run: pip install 'belated[text]'")
     network = next(filter(None, (_local(name, file) for file in _NETWORKS)), None)
     if network and (tokenizer := _local(name, _TOKENIZER)):
-        weights = min(network.parent.glob(f"{network.name}[._]data"), default=None)
+        weights = next(filter(Path.is_file, (Path(f"{network}{end}") for end in _WEIGHTS)), None)
         return ModelFiles(network, tokenizer, _local(name, _POOLING), weights)
     if _is_folder(name):
         raise ModelUnavailable(name, f"must be a folder with {_TOKENIZER} and model.onnx")
@@ -52,8 +53,12 @@ def fetch(name: str) -> ModelFiles:
         # The tokenizer's folder is named after the commit, which the other files must share.
         revision = Path(hf_hub_download(name, _TOKENIZER)).parent.name
         _download_if_there(name, _POOLING, revision)
-        if any(_download_if_there(name, network, revision) for network in _NETWORKS):
-            return find(name)
+        for network in _NETWORKS:
+            # The network comes last, because a model counts as here once that file is.
+            for suffix in _WEIGHTS:
+                _download_if_there(name, network + suffix, revision)
+            if _download_if_there(name, network, revision):
+                return find(name)
     except Exception as error:  # The hub's client raises those of its HTTP library too.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise ModelUnavailable(name, f"could not be downloaded: {cause}") from None
