@@ -31,6 +31,7 @@ from belated.worker.sampling import Sample, SamplingControl
 log = structlog.get_logger(__name__)
 
 _READING_SECONDS = 0.2  # in one turn. Learning what was read takes a few times as long.
+_MAX_READING_SECONDS = 1.6
 # New rewards wait during a slow update, so under heavy traffic those get only a share of the time.
 _SLOW_SECONDS, _SHARE_OF_SLOW_UPDATES = 0.5, 0.05
 _BYTES_OF_THE_REST = 2**19  # vocabularies and the like
@@ -188,13 +189,15 @@ class BanditLearner:
 
     def _read(self, bandit: StoredBandit) -> None:
         state, deadline = self._state, None
+        # The time that a sample saves goes to reading. Among many bandits, it would go to others.
+        seconds = min(_READING_SECONDS * 2 ** state.sample.halvings[-1], _MAX_READING_SECONDS)
         with (
             self._database.read() as connection,
             closing(events.read(connection, bandit, state.position, bandit.head)) as entries,
         ):
             for position, its_events in entries:
                 # From the first row on, or waiting for a distant database would use the turn up.
-                deadline = deadline or time.monotonic() + _READING_SECONDS
+                deadline = deadline or time.monotonic() + seconds
                 if its_events is None:
                     damage.record(self._database, bandit.id, "log_row", position, "it is malformed")
                 # This can query, and an outage must not leave the row passed but unlearned.
