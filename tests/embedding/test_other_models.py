@@ -62,15 +62,16 @@ def test_weights_in_a_file_of_their_own_are_in_the_digest(load, weights):
     assert load(weights, [1]).digest != load(weights, [2]).digest
 
 
-def fetch_from_a_hub(home, status, headers):
-    """The hub has a tokenizer, a network and its weights. For other files it answers as told."""
+def fetch_from_a_hub(home, pooling_status, headers):
+    """The hub has a tokenizer, a network and its weights. Other answers carry the headers."""
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
             is_there = self.path.endswith(
                 ("/tokenizer.json", "/onnx/model.onnx", "/onnx/model.onnx_data")
             )
-            self.send_response(200 if is_there else status)
+            otherwise = pooling_status if "Pooling" in self.path else 404
+            self.send_response(200 if is_there else otherwise)
             etag = hashlib.sha256(self.path.encode()).hexdigest()
             about = {"X-Repo-Commit": "0" * 40, "ETag": etag} if is_there else headers
             for header in (about | {"Content-Length": "0"}).items():
